@@ -1,0 +1,1 @@
+"""Phenotypic plate screening with a reject option."""

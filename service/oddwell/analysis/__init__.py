@@ -1,0 +1,1 @@
+"""From decisions and features to answers about plates, compounds and new phenotypes."""

@@ -1,0 +1,21 @@
+"""The errors that Oddwell explains to its users. Anything else is a bug or an outage."""
+
+
+class OddwellError(Exception):
+    """A failure whose message names the cause, and where possible the remedy."""
+
+
+class InputError(OddwellError, ValueError):
+    """A file, table or option that cannot be used as given."""
+
+
+class ImageError(InputError):
+    """An image that is damaged or does not fit its assay. Reading it again will not help."""
+
+
+class NotFoundError(OddwellError, LookupError):
+    """An assay, run, phenotype or model version that does not exist."""
+
+
+class ConflictError(OddwellError):
+    """A request that clashes with what is already recorded."""

@@ -1,0 +1,1 @@
+"""Grouped splits and open-set metrics."""

@@ -1,0 +1,1 @@
+"""The CNN backbone, its runtimes and the pooling of tiles."""

@@ -1,0 +1,1 @@
+"""Reading, scaling and tiling images, and judging their quality."""

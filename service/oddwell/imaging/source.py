@@ -1,0 +1,46 @@
+"""Where an image's pixels are, in a form that the ledger can store."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file's share of an image. Parts of the same channel are planes of a z-stack."""
+
+    path: str  # absolute; a file, or a field's folder inside an OME-Zarr plate
+    channel: str | None = None  # None: the file's own channels, as its metadata gives them
+    series: int = 0  # which field, in a file that holds several
+    time: int = 0  # which time point, in a file that holds several
+
+
+@dataclass(frozen=True)
+class ImageSource:
+    """Every part of one field of view at one time point."""
+
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def of(cls, path: object) -> Self:
+        """The source of an image that is one whole file."""
+        return cls((Part(str(path)),))
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(part.path for part in self.parts))
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [asdict(part) for part in self.parts]
+
+    @classmethod
+    def from_json(cls, parts: list[dict[str, Any]]) -> Self:
+        return cls(tuple(Part(**part) for part in parts))
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known of an image without decoding it."""
+
+    height: int
+    width: int
+    channels: tuple[str, ...]  # ("grey",) or ("red", "green", "blue") for a plain file

@@ -1,0 +1,1 @@
+"""Well addresses, plate maps, label tables and instrument folders."""

@@ -1,0 +1,1 @@
+"""Classifiers that may decline: arrays in, decisions out."""

@@ -1,0 +1,1 @@
+"""Simulated plates for the demo and the tests. They are no evidence of accuracy."""

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public image sets, which the project does not ship."""
+    folder = os.environ.get("ODDWELL_TEST_DATA")
+    if not folder:
+        pytest.skip("ODDWELL_TEST_DATA does not name a folder of real images")
+    return Path(folder).resolve()
