@@ -1,0 +1,122 @@
+"""Whether a refitted candidate is no worse than the active model version."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.stats import binom
+
+from oddwell.evaluation.held_out import (
+    FOLDS,
+    Examples,
+    HeldOutCalls,
+    cross_validate,
+    describe,
+    figures,
+    thinned,
+)
+from oddwell.evaluation.metrics import average, is_rejected
+from oddwell.rejection.base import Rejector
+from oddwell.rejection.splits import deal, held_out_units
+
+# A loss within two standard errors is sampling noise, but only between these bounds.
+LEAST_ALLOWANCE, MOST_ALLOWANCE = 0.02, 0.05
+# New labels come from the hard cases, so they may be contradicted this much more often.
+CONTRADICTION_MARGIN, CONTRADICTION_LEVEL = 0.2, 0.01
+
+
+@dataclass(frozen=True)
+class Comparison:
+    no_worse: bool
+    reason: str
+    active: dict[str, Any]  # as from `held_out_figures`, but on the images scored for both
+    candidate: dict[str, Any]
+
+
+def compare(
+    active_rejector: Rejector,
+    active_examples: Examples,
+    candidate_rejector: Rejector,
+    candidate_examples: Examples,
+    drift: np.ndarray | None,
+) -> Comparison:
+    """Refit both under the same grouped folds, and score both against the current labels."""
+    if active_examples.X.shape[1:] != candidate_examples.X.shape[1:]:
+        return Comparison(False, "The versions read different features.", {}, {})
+    tested = thinned(candidate_examples, like=candidate_examples)
+    earlier = thinned(active_examples, like=candidate_examples)
+    shared = np.intersect1d(earlier.labels, tested.labels)
+    if not len(shared):
+        return Comparison(False, "The versions have no phenotype in common.", {}, {})
+
+    folds = deal(tested.labels, tested.groups, [1] * FOLDS)
+    active = cross_validate(active_rejector, earlier, tested, folds, shared, drift)
+    candidate = cross_validate(candidate_rejector, tested, tested, folds, shared, drift)
+    active, candidate = _where_both_called(active, candidate), _where_both_called(candidate, active)
+    method = {"method": describe(tested, shared, len(candidate_examples))}
+    before, after = figures(tested, active) | method, figures(tested, candidate) | method
+    if not after["images"]:
+        return Comparison(False, "There are too few labels to compare the versions.", before, after)
+
+    faults = _losses(tested, active, candidate) + _contradictions(active_examples, tested, active)
+    if faults:
+        return Comparison(False, " ".join(faults), before, after)
+    measures = "known accuracy, false rejects and left-out rejection"
+    if after["left_out_rejection"] is None:
+        measures = "known accuracy and false rejects; left-out rejection could not be measured"
+    reason = f"No worse on {after['images']:,} held-out images in {measures}."
+    return Comparison(True, reason, before, after)
+
+
+def allowance(losses: np.ndarray, units: np.ndarray) -> float:
+    """How much of the mean of paired losses (n,) may be noise, given that a unit errs as one."""
+    totals = np.bincount(units, losses - losses.mean())
+    standard_error = np.sqrt(np.sum(totals**2)) / len(losses)
+    return float(np.clip(2 * standard_error, LEAST_ALLOWANCE, MOST_ALLOWANCE))
+
+
+def _where_both_called(calls: HeldOutCalls, other: HeldOutCalls) -> HeldOutCalls:
+    return replace(
+        calls,
+        as_known=np.where(other.as_known == "", "", calls.as_known),
+        as_unknown=np.where(other.as_unknown == "", "", calls.as_unknown),
+    )
+
+
+def _losses(tested: Examples, active: HeldOutCalls, candidate: HeldOutCalls) -> list[str]:
+    units = held_out_units(tested.labels, tested.groups)
+    as_known = np.stack([active.as_known, candidate.as_known])
+    as_unknown = np.stack([active.as_unknown, candidate.as_unknown])
+    faults = []
+    for change, worse, calls, events in (
+        ("Known accuracy fell", -1, as_known, as_known == tested.labels),
+        ("False rejects rose", +1, as_known, is_rejected(as_known)),
+        ("Left-out rejection fell", -1, as_unknown, is_rejected(as_unknown)),
+    ):
+        if not (rows := calls[0] != "").any():
+            continue
+        before, after = events[:, rows].astype(float)
+        losses = worse * (after - before)
+        if losses.mean() > (allowed := allowance(losses, units[rows])):
+            faults.append(
+                f"{change} from {before.mean():.1%} to {after.mean():.1%}, "
+                f"where noise allows {100 * allowed:.1f} points."
+            )
+    return faults
+
+
+def _contradictions(earlier: Examples, tested: Examples, active: HeldOutCalls) -> list[str]:
+    """Catch wrong labels, which the three figures can miss because they count against both."""
+    standing = set(zip(earlier.fingerprints(), earlier.labels, strict=True))
+    pairs = zip(tested.fingerprints(), tested.labels, strict=True)
+    fresh = np.array([pair not in standing for pair in pairs])
+    called = active.as_known != ""
+    contradicted = ~is_rejected(active.as_known) & (active.as_known != tested.labels)
+    usual = average(contradicted[called & ~fresh]) or 0.0
+    count, total = np.sum(contradicted & called & fresh), np.sum(called & fresh)
+    if binom.sf(count - 1, total, min(usual + CONTRADICTION_MARGIN, 1)) >= CONTRADICTION_LEVEL:
+        return []
+    return [
+        f"{count} of {total} new or changed labels look like another known phenotype, "
+        f"against {usual:.0%} of the others. Check them."
+    ]

@@ -1,0 +1,31 @@
+"""Open-set figures. Shares run from 0 to 1, and are None where nothing could be measured."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import roc_auc_score
+
+from oddwell.rejection.base import AMBIGUOUS, NOVEL
+
+
+def is_rejected(calls: np.ndarray) -> np.ndarray:
+    return np.isin(calls, [NOVEL, AMBIGUOUS])
+
+
+def average(values: ArrayLike) -> float | None:
+    return float(np.mean(np.asarray(values))) if np.size(values) else None
+
+
+def auroc(known: np.ndarray, unknown: np.ndarray) -> float:
+    """The chance that an unknown image has a higher novelty than a known one."""
+    is_unknown = np.repeat([False, True], [len(known), len(unknown)])
+    return float(roc_auc_score(is_unknown, np.concatenate([known, unknown])))
+
+
+def confusion(labels: np.ndarray, calls: np.ndarray) -> dict[str, dict[str, int]]:
+    """Count the calls made of each true phenotype."""
+    return {
+        str(name): dict(sorted(Counter(calls[labels == name].tolist()).items()))
+        for name in np.unique(labels)
+    }
