@@ -1,0 +1,135 @@
+"""Opening the ledger, and its transactions."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+from filelock import FileLock
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.orm import Session
+
+import oddwell_migrations
+from oddwell.errors import InputError
+from oddwell.ledger.columns import Base
+from oddwell.settings import Settings
+
+T = TypeVar("T")
+
+OUTAGES = (OperationalError, InterfaceError)  # down, restarting, locked or out of disk
+SQLITE_PATIENCE_SECONDS = 300  # registering a million images holds the write lock for a while
+
+
+class Ledger:
+    """The database that `settings` names. A new or older one is brought up to date on opening."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings.from_environment()
+        self.url = database_url(self.settings)
+        self.engine = make_engine(self.url)
+        self._writer = self.engine.execution_options(writing=True)
+        if self._revision() != oddwell_migrations.HEAD:
+            self._migrate()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        with Session(self.engine) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction, committed unless the block raises."""
+        with Session(self._writer, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    def _revision(self) -> str | None:
+        with self.engine.connect() as connection:
+            if not inspect(connection).has_table("alembic_version"):
+                return None
+            return connection.scalar(text("SELECT version_num FROM alembic_version"))
+
+    def _migrate(self) -> None:
+        from oddwell.ledger.migrate import upgrade  # Alembic is slow to import
+
+        if self.engine.name == "sqlite":
+            with FileLock(f"{self.url.database}.lock"):
+                with closing(sqlite3.connect(str(self.url.database), timeout=30)) as connection:
+                    connection.execute("PRAGMA journal_mode=WAL")
+                upgrade(make_engine(self.url, foreign_keys=False))
+        else:
+            upgrade(make_engine(self.url))
+        self.engine.dispose()
+
+
+def database_url(settings: Settings) -> URL:
+    if not settings.database_url:
+        settings.home.mkdir(parents=True, exist_ok=True)
+        return URL.create("sqlite", database=str(settings.home / "ledger.sqlite"))
+    try:
+        url = make_url(settings.database_url)
+    except (ArgumentError, ValueError):
+        raise InputError("ODDWELL_DATABASE_URL is not a database URL.") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        if "@" in (url.host or ""):  # the rest of the password would be shown as the host's name
+            raise InputError("Write an @ in the password of ODDWELL_DATABASE_URL as %40.")
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url
+    raise InputError("ODDWELL_DATABASE_URL must name a PostgreSQL database or an SQLite file.")
+
+
+def make_engine(url: URL, *, foreign_keys: bool = True) -> Engine:
+    create = partial(
+        create_engine,
+        url,
+        hide_parameters=True,
+        json_serializer=partial(json.dumps, allow_nan=False),
+    )
+    if url.get_backend_name() != "sqlite":
+        # Keepalives end a connection whose server has vanished without closing it.
+        timeouts = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10}
+        return create(pool_pre_ping=True, pool_size=2, max_overflow=30, connect_args=timeouts)
+    engine = create(connect_args={"timeout": SQLITE_PATIENCE_SECONDS, "isolation_level": None})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute(f"PRAGMA foreign_keys={'ON' if foreign_keys else 'OFF'}")
+        connection.execute("PRAGMA journal_size_limit=67108864")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # The driver's own transactions let two read-then-write updates overwrite each other.
+        writing = connection.get_execution_options().get("writing")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+
+    return engine
+
+
+def upsert(session: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
+    return dialect.insert(table.__table__)
+
+
+def insert_rows(session: Session, table: type[Base], rows: Iterable[dict[str, Any]]) -> None:
+    """Insert any number of rows that have the same keys, in bounded memory."""
+    for batch in batches(rows, 5000):
+        session.execute(upsert(session, table), batch)
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[Sequence[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def describe(error: BaseException) -> str:
+    """An error in one line, without the SQL around a database's own message."""
+    if isinstance(error, DBAPIError):
+        return f"The database failed: {str(error.orig).strip().splitlines()[0]}"
+    return str(error) or type(error).__name__

@@ -1,0 +1,58 @@
+"""Stored features, to and from arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from oddwell.ledger.database import batches, upsert
+from oddwell.ledger.tables import StoredFeatures
+
+VECTOR, TILE = np.dtype("<f4"), np.dtype("<f2")
+
+
+def find(session: Session, network_id: int, digests: Sequence[str]) -> dict[str, int]:
+    query = select(StoredFeatures.digest, StoredFeatures.id).where(
+        StoredFeatures.network_id == network_id, StoredFeatures.digest.in_(digests)
+    )
+    return {digest: id_ for digest, id_ in session.execute(query)}
+
+
+def store(session: Session, network_id: int, rows: dict[str, dict[str, Any]]) -> dict[str, int]:
+    """Add rows by digest and give their ids. Content that another worker stored first is kept."""
+    if not rows:
+        return {}
+    # In order of digest, so that two workers with the same images cannot deadlock.
+    values = [rows[digest] | {"network_id": network_id, "digest": digest} for digest in sorted(rows)]
+    session.execute(upsert(session, StoredFeatures).on_conflict_do_nothing(), values)
+    return find(session, network_id, list(rows))
+
+
+def load_vectors(session: Session, ids: Sequence[int]) -> np.ndarray:
+    """(images, D), in the order of `ids`."""
+    return _load(session, ids, StoredFeatures.vector, VECTOR)
+
+
+def load_quality(session: Session, ids: Sequence[int]) -> np.ndarray:
+    """(images, measures), in the order of `ids`."""
+    return _load(session, ids, StoredFeatures.quality, VECTOR)
+
+
+def load_tiles(session: Session, ids: Sequence[int]) -> np.ndarray:
+    """(images, tiles, d), in the order of `ids`, which must not be empty."""
+    count = select(StoredFeatures.tile_count).where(StoredFeatures.id == int(ids[0]))
+    flat = _load(session, ids, StoredFeatures.tiles, TILE)
+    return flat.reshape(len(ids), session.scalars(count).one(), -1)
+
+
+def _load(
+    session: Session, ids: Sequence[int], column: InstrumentedAttribute[bytes], dtype: np.dtype
+) -> np.ndarray:
+    content = bytearray()
+    for batch in batches(map(int, ids), 1000):
+        query = select(StoredFeatures.id, column).where(StoredFeatures.id.in_(batch))
+        found = {id_: value for id_, value in session.execute(query)}
+        content += b"".join(found[id_] for id_ in batch)
+    return np.frombuffer(content, dtype).reshape(len(ids), -1 if len(ids) else 0)

@@ -1,0 +1,88 @@
+"""Settings, all of which come from `ODDWELL_*` environment variables."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from oddwell.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    database_url: str | None = field(default=None, repr=False)  # URLs can hold passwords
+    broker_url: str | None = field(default=None, repr=False)
+    lease_seconds: float = 30
+    stall_seconds: float = 120
+    image_roots: tuple[Path, ...] = ()
+    weights: Path | None = None
+    timezone: str | None = None
+    token: str | None = field(default=None, repr=False)
+    allowed_hosts: tuple[str, ...] = ()
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
+        def text(name: str) -> str | None:
+            return environment.get(f"ODDWELL_{name}") or None
+
+        def items(name: str, separator: str) -> list[str]:
+            return [item.strip() for item in (text(name) or "").split(separator) if item.strip()]
+
+        def seconds(name: str, default: float) -> float:
+            try:
+                value = float(text(name) or default)
+            except ValueError:
+                value = math.nan
+            if not 0 < value < math.inf:
+                raise InputError(f"ODDWELL_{name} must be a positive number, not {text(name)!r}.")
+            return value
+
+        weights = text("WEIGHTS")
+        return cls(
+            home=_absolute(text("HOME") or "~/.oddwell"),
+            database_url=text("DATABASE_URL"),
+            broker_url=text("BROKER_URL"),
+            lease_seconds=seconds("LEASE_SECONDS", cls.lease_seconds),
+            stall_seconds=seconds("STALL_SECONDS", cls.stall_seconds),
+            image_roots=tuple(map(_absolute, items("IMAGE_ROOTS", os.pathsep))),
+            weights=_absolute(weights) if weights else None,
+            timezone=text("TIMEZONE"),
+            token=text("TOKEN"),
+            allowed_hosts=tuple(items("ALLOWED_HOSTS", ",")),
+        )
+
+    def to_environment(self) -> dict[str, str]:
+        """The environment that gives a child process these settings."""
+        values = {
+            "HOME": self.home,
+            "DATABASE_URL": self.database_url,
+            "BROKER_URL": self.broker_url,
+            "LEASE_SECONDS": self.lease_seconds,
+            "STALL_SECONDS": self.stall_seconds,
+            "IMAGE_ROOTS": os.pathsep.join(map(str, self.image_roots)),
+            "WEIGHTS": self.weights,
+            "TIMEZONE": self.timezone,
+            "TOKEN": self.token,
+            "ALLOWED_HOSTS": ",".join(self.allowed_hosts),
+        }
+        return os.environ | {f"ODDWELL_{name}": str(value or "") for name, value in values.items()}
+
+    def confine(self, path: Path) -> None:
+        """Refuse a path that leads outside the image folders, by `..` or by a symbolic link."""
+        if not self.image_roots:
+            raise InputError(
+                "No image folder is open to the dashboard or the API. "
+                "Name one in ODDWELL_IMAGE_ROOTS and start them again."
+            )
+        if "\0" not in str(path):
+            target = Path(os.path.realpath(path))
+            if any(target.is_relative_to(root.resolve()) for root in self.image_roots):
+                return
+        raise InputError(f"{path} is outside the image folders (ODDWELL_IMAGE_ROOTS).")
+
+
+def _absolute(path: str) -> Path:
+    return Path(path).expanduser().absolute()
