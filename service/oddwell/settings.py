@@ -16,7 +16,7 @@ class Settings:
     database_url: str | None = field(default=None, repr=False)  # URLs can hold passwords
     broker_url: str | None = field(default=None, repr=False)
     lease_seconds: float = 30
-    stall_seconds: float = 120
+    stall_seconds: float = 60
     image_roots: tuple[Path, ...] = ()
     weights: Path | None = None
     timezone: str | None = None

@@ -131,23 +131,6 @@ def upgrade() -> None:
     op.create_index("ix_promotions_assay_id", "promotions", ["assay_id"])
 
     op.create_table(
-        "refits",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("assay_id", INTEGER, nullable=False),
-        sa.Column("due_at", sa.DateTime(), nullable=True),
-        sa.Column("author", sa.Text(), nullable=False),
-        sa.Column("outcome", sa.Text(), nullable=False),
-        sa.Column("reason", sa.Text(), nullable=False),
-        sa.Column("version_id", INTEGER, nullable=True),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["assay_id"], ["assays.id"], name="fk_refits_assay_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(["version_id"], ["model_versions.id"], name="fk_refits_version_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_refits"),
-        sa.UniqueConstraint("assay_id", "due_at", name="uq_refits_assay_id_due_at"),
-    )
-    op.create_table(
         "runs",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("assay_id", INTEGER, nullable=False),
@@ -222,6 +205,25 @@ def upgrade() -> None:
     )
     op.create_index("ix_plates_fingerprint", "plates", ["fingerprint"])
 
+    op.create_table(
+        "refits",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("assay_id", INTEGER, nullable=False),
+        sa.Column("run_id", INTEGER, nullable=True),
+        sa.Column("due_at", sa.DateTime(), nullable=True),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("version_id", INTEGER, nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["assay_id"], ["assays.id"], name="fk_refits_assay_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_refits_run_id"),
+        sa.ForeignKeyConstraint(["version_id"], ["model_versions.id"], name="fk_refits_version_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_refits"),
+        sa.UniqueConstraint("assay_id", "due_at", name="uq_refits_assay_id_due_at"),
+    )
     op.create_table(
         "plate_results",
         sa.Column("plate_id", INTEGER, nullable=False),

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, InternalError, OperationalError
 from sqlalchemy.orm import Session
 
 import oddwell_migrations
@@ -21,7 +21,7 @@ from oddwell.settings import Settings
 
 T = TypeVar("T")
 
-OUTAGES = (OperationalError, InterfaceError)  # down, restarting, locked or out of disk
+OUTAGES = (OperationalError, InterfaceError, InternalError)  # down, timed out or out of disk
 SQLITE_PATIENCE_SECONDS = 300  # registering a million images holds the write lock for a while
 
 
@@ -30,9 +30,8 @@ class Ledger:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings.from_environment()
-        self.url = database_url(self.settings)
-        self.engine = make_engine(self.url)
-        self._writer = self.engine.execution_options(writing=True)
+        self.engine = make_engine(self.settings)
+        self._writer = for_writing(self.engine)
         if self._revision() != oddwell_migrations.HEAD:
             self._migrate()
 
@@ -57,12 +56,13 @@ class Ledger:
         from oddwell.ledger.migrate import upgrade  # Alembic is slow to import
 
         if self.engine.name == "sqlite":
-            with FileLock(f"{self.url.database}.lock"):
-                with closing(sqlite3.connect(str(self.url.database), timeout=30)) as connection:
+            path = str(self.engine.url.database)
+            with FileLock(f"{path}.lock"):
+                with closing(sqlite3.connect(path, timeout=30)) as connection:
                     connection.execute("PRAGMA journal_mode=WAL")
-                upgrade(make_engine(self.url, foreign_keys=False))
+                upgrade(make_engine(self.settings, foreign_keys=False))
         else:
-            upgrade(make_engine(self.url))
+            upgrade(make_engine(self.settings))
         self.engine.dispose()
 
 
@@ -83,18 +83,45 @@ def database_url(settings: Settings) -> URL:
     raise InputError("ODDWELL_DATABASE_URL must name a PostgreSQL database or an SQLite file.")
 
 
-def make_engine(url: URL, *, foreign_keys: bool = True) -> Engine:
-    create = partial(
-        create_engine,
+def make_engine(settings: Settings, *, foreign_keys: bool = True) -> Engine:
+    url = database_url(settings)
+    options = {"hide_parameters": True, "json_serializer": partial(json.dumps, allow_nan=False)}
+    if url.get_backend_name() == "sqlite":
+        return _sqlite_engine(url, foreign_keys, options)
+    return _postgresql_engine(url, settings.lease_seconds, options)
+
+
+def for_writing(engine: Engine) -> Engine:
+    if engine.name == "sqlite":
+        return engine.execution_options(writing=True)
+    return engine.execution_options(isolation_level="READ COMMITTED")
+
+
+def _postgresql_engine(url: URL, lease_seconds: float, options: dict[str, Any]) -> Engine:
+    engine = create_engine(
         url,
-        hide_parameters=True,
-        json_serializer=partial(json.dumps, allow_nan=False),
-    )
-    if url.get_backend_name() != "sqlite":
+        isolation_level="AUTOCOMMIT",  # for reads, which then hold nothing open
+        pool_pre_ping=True,
+        pool_size=2,
+        max_overflow=30,
         # Keepalives end a connection whose server has vanished without closing it.
-        timeouts = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10}
-        return create(pool_pre_ping=True, pool_size=2, max_overflow=30, connect_args=timeouts)
-    engine = create(connect_args={"timeout": SQLITE_PATIENCE_SECONDS, "isolation_level": None})
+        connect_args={"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10},
+        **options,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # A process frozen inside a transaction must not keep its locks for ever.
+        limit = round(max(2 * lease_seconds, 15))
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{limit}s'")
+        connection.commit()
+
+    return engine
+
+
+def _sqlite_engine(url: URL, foreign_keys: bool, options: dict[str, Any]) -> Engine:
+    connect_args = {"timeout": SQLITE_PATIENCE_SECONDS, "isolation_level": None}
+    engine = create_engine(url, connect_args=connect_args, max_overflow=-1, **options)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:

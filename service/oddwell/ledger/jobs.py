@@ -12,6 +12,7 @@ from oddwell.ledger.database import insert_rows
 from oddwell.ledger.tables import Job
 
 OPEN = ("queued", "running", "delayed")
+NO_RUN = 0  # stands for the jobs that belong to no run, such as refits
 LONGEST_DELAY_SECONDS = 30
 
 
@@ -36,6 +37,13 @@ class Claim:
         return (Job.id == self.id) & (Job.attempt == self.attempt) & (Job.state == "running")
 
 
+def of_run(run_id: int | None) -> ColumnElement[bool]:
+    """The jobs of a run, of NO_RUN, or with None all jobs."""
+    if run_id is None:
+        return true()
+    return Job.run_id.is_(None) if run_id == NO_RUN else Job.run_id == run_id
+
+
 def enqueue(
     session: Session,
     kind: str,
@@ -55,12 +63,12 @@ def enqueue(
 
 
 def claim(
-    session: Session, worker: str, lease_seconds: float, among: ColumnElement[bool] | None = None
+    session: Session, worker: str, lease_seconds: float, run_id: int | None = None
 ) -> Claim | None:
     """Take the job whose turn it is, if there is one."""
     next_job = session.scalar(
         select(Job.id)
-        .where(Job.state == "queued", true() if among is None else among)
+        .where(Job.state == "queued", of_run(run_id))
         .order_by(Job.turn, Job.id)
         .limit(1)
         .with_for_update(skip_locked=True)
@@ -93,11 +101,10 @@ def finish(session: Session, job: Claim) -> None:
     _settle(session, job, state="done", note=None, until=DatabaseClock())
 
 
-def delay(session: Session, job: Claim, note: str, *, strike: bool = False) -> None:
+def delay(session: Session, job: Claim, note: str) -> None:
     """Try again later, and less often the longer it goes on."""
     pause = min(2 ** min(job.attempt - 1, 10), LONGEST_DELAY_SECONDS)
-    strikes = job.strikes + strike
-    _settle(session, job, state="delayed", note=note, until=DatabaseClock() + pause, strikes=strikes)
+    _settle(session, job, state="delayed", note=note, until=DatabaseClock() + pause)
 
 
 def fail(session: Session, job: Claim, note: str) -> None:
@@ -110,13 +117,15 @@ def cancel_run(session: Session, run_id: int) -> None:
     )
 
 
-def release(session: Session, worker: str, *, crashed: bool) -> None:
-    """Requeue the job of a worker that is known to be gone, without waiting for its lease."""
-    session.execute(
+def release(session: Session, worker: str, *, crashed: bool) -> bool:
+    """Requeue the job of a worker that is gone, without waiting for its lease. Had it one?"""
+    released = session.scalars(
         update(Job)
         .where(Job.state == "running", Job.worker == worker)
         .values(state="queued", strikes=Job.strikes + int(crashed))
+        .returning(Job.id)
     )
+    return bool(released.all())
 
 
 def requeue_overdue(session: Session) -> None:
@@ -130,12 +139,13 @@ def requeue_overdue(session: Session) -> None:
     session.execute(update(Job).where(Job.id.in_(overdue)).values(state="queued", strikes=strikes))
 
 
-def any_open(session: Session, among: ColumnElement[bool]) -> bool:
-    return session.scalar(select(Job.id).where(among, Job.state.in_(OPEN)).limit(1)) is not None
+def any_open(session: Session, run_id: int | None) -> bool:
+    query = select(Job.id).where(of_run(run_id), Job.state.in_(OPEN))
+    return session.scalar(query.limit(1)) is not None
 
 
-def count_queued(session: Session, at_most: int, among: ColumnElement[bool] | None = None) -> int:
-    queued = select(Job.id).where(Job.state == "queued", true() if among is None else among)
+def count_queued(session: Session, at_most: int, run_id: int | None = None) -> int:
+    queued = select(Job.id).where(Job.state == "queued", of_run(run_id))
     return session.scalar(select(func.count()).select_from(queued.limit(at_most).subquery())) or 0
 
 

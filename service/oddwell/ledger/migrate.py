@@ -7,6 +7,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Engine, text
 
 from oddwell.errors import ConflictError
+from oddwell.ledger.database import for_writing
 
 
 def configuration(connection: Connection) -> Config:
@@ -20,7 +21,7 @@ def upgrade(engine: Engine) -> None:
 
     On SQLite the engine must have foreign keys off, or rebuilding a table deletes its children.
     """
-    with engine.execution_options(writing=True).begin() as connection:
+    with for_writing(engine).begin() as connection:
         if engine.name == "postgresql":
             connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('oddwell'))"))
         config = configuration(connection)

@@ -30,7 +30,7 @@ def forget_dead(session: Session) -> None:
 
 
 def count_alive(session: Session, role: str, run_id: int | None = None) -> int:
-    """Live processes in a role: "worker" or "scheduler". With a run, those working just for it too."""
+    """Live workers or schedulers. With a run, those that work only for it count too."""
     query = select(func.count()).where(
         Process.role == role,
         Process.alive_until >= DatabaseClock(),

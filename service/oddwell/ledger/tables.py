@@ -103,6 +103,7 @@ class Refit(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     assay_id: Mapped[int] = owned_by("assays")
+    run_id: Mapped[int | None] = refers_to("runs")  # the training run that asked, if one did
     due_at: Mapped[datetime | None]  # None when a person asked
     author: Mapped[str]
     outcome: Mapped[str] = mapped_column(default="queued")  # unchanged, promoted, waiting, failed
@@ -282,7 +283,7 @@ class Job(Base):
     state: Mapped[str]  # queued, running, delayed, done, cancelled or failed
     turn: Mapped[int]
     attempt: Mapped[int] = mapped_column(default=0)
-    strikes: Mapped[int] = mapped_column(default=0)  # attempts that ended in a crash or a bug
+    strikes: Mapped[int] = mapped_column(default=0)  # attempts that ended with the worker dead
     worker: Mapped[str | None]
     # By the database's clock: when the lease or the delay ends, or when the job ended.
     until: Mapped[float | None]

@@ -1,0 +1,149 @@
+"""How a run is getting on, and why if it is not."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from oddwell.ledger import jobs, processes
+from oddwell.ledger.columns import DatabaseClock
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.labels import phenotype_names
+from oddwell.ledger.lookup import find_run, version_or_none
+from oddwell.ledger.tables import Assay, Decision, Image, Job, Run
+from oddwell.workflows.broker import wake_workers
+
+ACTIVITIES = {
+    "network": "preparing the network",
+    "controls": "reading solvent controls",
+    "screen": "reading images",
+    "plates": "deciding wells",
+    "fit": "fitting the model",
+}
+RATE_WINDOW_JOBS = 50
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    name: str
+    assay: str
+    purpose: str
+    state: str  # running, finished, cancelled or failed
+    activity: str | None
+    model_version: int | None
+    images: int
+    done: int
+    outcomes: dict[str, int]  # images by outcome; "unscored" where there is no model
+    phenotypes: dict[str, int]  # the known images by phenotype
+    images_per_second: float | None
+    seconds_left: float | None
+    workers: int
+    hold_up: str | None  # why nothing is moving
+    notes: list[str]  # what was noticed at submission
+    created_at: datetime
+    finished_at: datetime | None
+
+
+def run_status(ledger: Ledger, name: str) -> RunStatus:
+    with ledger.read() as session:
+        run = find_run(session, name)
+        version = version_or_none(session, run.version_id)
+        outcomes, phenotypes = _counts(session, run)
+        done = sum(outcomes.values())
+        running = run.state == "running"
+        rate = _recent_rate(session, run) if run.stage == "screen" and running else None
+        workers = processes.count_alive(session, "worker", run.id)
+        return RunStatus(
+            name=run.name,
+            assay=session.get_one(Assay, run.assay_id).name,
+            purpose=run.purpose,
+            state=run.state,
+            activity=ACTIVITIES[run.stage] if running and run.stage else None,
+            model_version=version.number if version else None,
+            images=run.images,
+            done=done,
+            outcomes=outcomes,
+            phenotypes=phenotypes,
+            images_per_second=rate,
+            seconds_left=(run.images - done) / rate if rate else None,
+            workers=workers,
+            hold_up=_hold_up(ledger, session, run, workers) if running else run.failure,
+            notes=run.notes,
+            created_at=run.created_at,
+            finished_at=run.finished_at,
+        )
+
+
+def list_runs(
+    session: Session, assay_id: int | None = None, limit: int = 20, offset: int = 0
+) -> list[Run]:
+    """Newest first."""
+    query = select(Run).where(Run.purpose != "evaluation").order_by(Run.id.desc())
+    if assay_id is not None:
+        query = query.where(Run.assay_id == assay_id)
+    return list(session.scalars(query.limit(limit).offset(offset)))
+
+
+def list_errors(session: Session, run_id: int, limit: int) -> list[tuple[str, str]]:
+    """The file and the cause, for a run's first unreadable images."""
+    query = select(Image.file, Image.problem).where(
+        Image.run_id == run_id, Image.problem.is_not(None)
+    )
+    rows = session.execute(query.order_by(Image.id).limit(limit))
+    return [(file, str(problem)) for file, problem in rows]
+
+
+def _counts(session: Session, run: Run) -> tuple[dict[str, int], dict[str, int]]:
+    if run.version_id is None:
+        read, broken = session.execute(
+            select(func.count(Image.features_id), func.count(Image.problem)).where(
+                Image.run_id == run.id
+            )
+        ).one()
+        return {name: n for name, n in (("unscored", read), ("error", broken)) if n}, {}
+    names = phenotype_names(session, run.assay_id)
+    outcomes: dict[str, int] = {}
+    phenotypes: dict[str, int] = {}
+    # Grouping by plate as well follows the index, which spares a sort.
+    rows = session.execute(
+        select(Decision.outcome, Decision.nearest_id, func.count())
+        .where(Decision.run_id == run.id, Decision.version_id == run.version_id)
+        .group_by(Decision.plate_id, Decision.outcome, Decision.nearest_id)
+    )
+    for outcome, nearest_id, count in rows:
+        outcomes[outcome] = outcomes.get(outcome, 0) + count
+        if outcome == "known" and nearest_id:
+            phenotypes[names[nearest_id]] = phenotypes.get(names[nearest_id], 0) + count
+    return outcomes, dict(sorted(phenotypes.items()))
+
+
+def _recent_rate(session: Session, run: Run) -> float | None:
+    recent = (
+        select(Job.images, Job.started)
+        .where(Job.run_id == run.id, Job.state == "done", Job.kind == "screen")
+        .order_by(Job.turn.desc())
+        .limit(RATE_WINDOW_JOBS)
+        .subquery()
+    )
+    elapsed = DatabaseClock() - func.min(recent.c.started)
+    images, seconds = session.execute(select(func.sum(recent.c.images), elapsed)).one()
+    return float(images) / seconds if images and seconds > 0 else None
+
+
+def _hold_up(ledger: Ledger, session: Session, run: Run, workers: int) -> str | None:
+    if not workers:
+        if ledger.settings.broker_url:
+            return "No worker is alive. Start one with `oddwell worker`."
+        return "No worker is alive. Start `oddwell up`, or finish the run with `oddwell resume`."
+    delayed = select(Job.note).where(Job.run_id == run.id, Job.state == "delayed")
+    if note := session.scalar(delayed.limit(1)):
+        return f"Delayed, and trying again. {note}"
+    if jobs.count_queued(session, 1, run.id) and not wake_workers(ledger):
+        return "The broker does not answer. The run goes on when Redis is back."
+    lapsed = select(Job.worker).where(
+        Job.run_id == run.id, Job.state == "running", Job.until < DatabaseClock()
+    )
+    if worker := session.scalar(lapsed.limit(1)):
+        return f"Worker {worker} has gone silent. Its job will be given to another."
+    return None
