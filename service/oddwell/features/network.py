@@ -1,0 +1,116 @@
+"""Everything that turns an assay's pixels into features, in a form that can be stored."""
+
+import hashlib
+import io
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from oddwell.errors import InputError, OddwellError
+from oddwell.features.weights import Weights, for_grey, load_weights
+from oddwell.imaging.preprocessing import Preprocessing
+
+# Raise this with any change to scaling, resampling, the layers read or their pooling. Stored
+# models fit only the features of their own recipe, so the older recipe must stay runnable.
+RECIPE = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Preprocessing, folded weights and their LiteRT graph. Running it needs no model hub."""
+
+    preprocessing: Preprocessing
+    weights: Weights = field(repr=False)
+    graph: bytes = field(repr=False)
+    recipe: int = RECIPE
+
+    @cached_property
+    def key(self) -> str:
+        """A digest of everything that shapes the features."""
+        return _digest(self.weights, self._settings())
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        np.savez(
+            buffer,
+            allow_pickle=False,
+            settings=np.array(self._settings()),
+            graph=np.frombuffer(self.graph, np.uint8),
+            **self.weights,
+        )
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False))
+            settings, graph = json.loads(arrays.pop("settings").item()), arrays.pop("graph")
+            if settings["recipe"] > RECIPE:
+                raise ValueError(f"its recipe, {settings['recipe']}, needs a newer Oddwell")
+            preprocessing = Preprocessing.from_json(settings["preprocessing"])
+        except (zipfile.BadZipFile, KeyError, ValueError) as error:
+            raise InputError(f"The stored network cannot be read: {error}") from error
+        return cls(preprocessing, arrays, graph.tobytes(), settings["recipe"])
+
+    def _settings(self) -> str:
+        settings = {"recipe": self.recipe, "preprocessing": self.preprocessing.to_json()}
+        return json.dumps(settings, sort_keys=True)
+
+
+def build_network(preprocessing: Preprocessing, weights_folder: Path | None = None) -> Network:
+    """Build an assay's network from the hub's weights, or from those in a folder."""
+    weights = load_weights(weights_folder)
+    if len(preprocessing.channels) == 1:
+        weights = for_grey(weights)
+    return Network(preprocessing, weights, _cached_graph(weights))
+
+
+def _digest(weights: Weights, text: str) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(weights.items()):
+        digest.update(f"{name}{array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _cached_graph(weights: Weights) -> bytes:
+    """Convert once for each user. The archive's checksum shows a damaged or half-written file."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "oddwell"
+    definition = Path(__file__).with_name("backbone.py").read_text(encoding="utf-8")
+    path = folder / f"{_digest(weights, definition)}.zip"
+    with suppress(OSError, zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as archive:
+        return archive.read("graph.tflite")
+    graph = _convert(weights)
+    with suppress(OSError):  # without a cache, the next assay converts again
+        folder.mkdir(parents=True, exist_ok=True)
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("graph.tflite", graph)
+    return graph
+
+
+def _convert(weights: Weights) -> bytes:
+    """Run TensorFlow in a process of its own, which takes its memory and its chatter with it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        source, target = Path(scratch, "weights.npz"), Path(scratch, "graph.tflite")
+        np.savez(source, allow_pickle=False, **weights)
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "oddwell.features.backbone", source, target],
+            env=os.environ | {"CUDA_VISIBLE_DEVICES": "-1"},
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode:
+            cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+            raise OddwellError(f"TensorFlow could not build the network: {cause}")
+        return target.read_bytes()

@@ -1,0 +1,93 @@
+"""Two ways to run a network on tiles: LiteRT for a CPU, TensorFlow for a GPU."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from oddwell.errors import InputError
+from oddwell.features.network import Network
+
+GPU_BATCH = 256  # tiles; the widest activation is then 0.8 GB
+
+
+class LiteRuntime:
+    on_gpu = False
+
+    def __init__(self, network: Network, threads: int) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        with _silenced():
+            self._interpreter = Interpreter(model_content=network.graph, num_threads=threads)
+            self._interpreter.allocate_tensors()
+        self._input = self._interpreter.get_input_details()[0]["index"]
+        self._output = self._interpreter.get_output_details()[0]["index"]
+        self._lock = threading.Lock()
+
+    def run(self, batches: Sequence[np.ndarray]) -> np.ndarray:
+        """The vectors (n, d) of all the tiles in batches (tiles, TILE, TILE, channels)."""
+        vectors = []
+        with self._lock:
+            for batch in batches:
+                for tile in batch:
+                    self._interpreter.set_tensor(self._input, tile[None])
+                    self._interpreter.invoke()
+                    vectors.append(self._interpreter.get_tensor(self._output))
+        return np.concatenate(vectors)
+
+
+class TensorFlowRuntime:
+    def __init__(self, network: Network) -> None:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # workers may share a card
+        with _silenced():
+            import tensorflow as tf
+
+            from oddwell.features.backbone import traced
+
+            # TensorFloat-32 keeps ten bits, too few to share a model with CPU workers.
+            tf.config.experimental.enable_tensor_float_32_execution(False)
+            self.on_gpu = bool(tf.config.list_physical_devices("GPU"))
+            self._function = traced(network.weights, batch=None)
+
+    def run(self, batches: Sequence[np.ndarray]) -> np.ndarray:
+        """The vectors (n, d) of all the tiles in batches (tiles, TILE, TILE, channels)."""
+        tiles = np.concatenate(batches)
+        parts = np.split(tiles, range(GPU_BATCH, len(tiles), GPU_BATCH))
+        return np.concatenate([self._function(part).numpy() for part in parts])
+
+
+def choose_runtime(network: Network, threads: int) -> LiteRuntime | TensorFlowRuntime:
+    """TensorFlow where it can use a GPU, else LiteRT, unless ODDWELL_DEVICE says which."""
+    device = os.environ.get("ODDWELL_DEVICE", "")
+    if device not in ("", "cpu", "tensorflow"):
+        raise InputError(f"ODDWELL_DEVICE is 'cpu' or 'tensorflow', not {device!r}.")
+    if device == "tensorflow":
+        return TensorFlowRuntime(network)
+    if not device and gpu_present() and (runtime := TensorFlowRuntime(network)).on_gpu:
+        return runtime
+    return LiteRuntime(network, threads)
+
+
+def gpu_present() -> bool:
+    """Whether an NVIDIA card is there to be tried, found without importing TensorFlow."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not hidden and any(Path("/dev").glob("nvidia[0-9]*"))
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Drop the greetings that native code writes past Python, straight to standard error."""
+    sys.stderr.flush()
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
