@@ -43,3 +43,9 @@ def deal(
         if len(set(parts[labels == name])) == 1:
             parts[labels == name] = NEVER_HELD_OUT
     return parts
+
+
+def folds(labels: np.ndarray, groups: np.ndarray, seed: int, count: int = 3) -> list[np.ndarray]:
+    """Masks (n,) of the images to hold out in turn."""
+    parts = deal(labels, groups, [1] * count, seed)
+    return [parts == part for part in range(count) if part in parts]

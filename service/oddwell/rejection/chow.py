@@ -1,0 +1,86 @@
+"""Chow's (1970) ambiguity rule, with the distance rule of Dubuisson and Masson (1993)."""
+
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+from annotated_types import Ge, Gt, Lt
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+
+from oddwell.rejection import arrays
+from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.gaussians import SharedGaussians
+from oddwell.rejection.splits import folds
+
+AMBIGUOUS_SHARE = 0.2  # of the false rejects, when no cost is given
+LEAST_COST = 0.01  # so that separate classes do not make near-certain calls ambiguous
+
+
+@dataclass(eq=False, repr=False)
+class ChowRejector(Rejector):
+    """Novel where the mixture density is low; ambiguous where no posterior reaches 1 - t.
+
+    `reject_cost` is Chow's t, the cost of a rejection over that of an error. Without it, t is set
+    on held-out groups. The density threshold takes what remains of `false_reject`.
+    """
+
+    false_reject: float = 0.05
+    reject_cost: Annotated[float, Gt(0), Lt(1)] | None = None
+    axes: Annotated[int, Ge(1)] = 64
+    seed: Annotated[int, Ge(0), Lt(2**32)] = 0
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        drift: ArrayLike | None = None,
+    ) -> Self:
+        X = arrays.as_vectors(X)
+        labels, groups = arrays.labels_and_groups(len(X), y, groups, min_phenotypes=1)
+        self.classes_, targets = np.unique(labels, return_inverse=True)
+        self.gaussians_ = SharedGaussians.fit(X, targets, self.axes, self.seed)
+        joint = np.concatenate(
+            [
+                SharedGaussians.fit(X[~out], targets[~out], self.axes, self.seed).log_joint(X[out])
+                for out in folds(labels, groups, self.seed)
+            ]
+        )
+        novelty, doubt = novelty_and_doubt(joint)
+        self.max_doubt_ = self.reject_cost or max(
+            arrays.rate_threshold(doubt, AMBIGUOUS_SHARE * self.false_reject), LEAST_COST
+        )
+        ambiguous = doubt > self.max_doubt_
+        # Images that are already ambiguous use up the rate first.
+        self.max_novelty_ = min(
+            arrays.rate_threshold(np.where(ambiguous, np.inf, novelty), self.false_reject),
+            float(novelty.max()),
+        )
+        self.held_out_novelty_ = np.sort(novelty)
+        self.cautions_ = arrays.group_cautions(labels, groups)
+        self.cautions_ += arrays.rate_cautions(len(novelty), self.false_reject)
+        if ambiguous.mean() > self.false_reject:
+            self.cautions_.append(
+                f"At this reject cost {ambiguous.mean():.0%} of held-out images are ambiguous, "
+                "which is more than the false-reject share."
+            )
+        return self
+
+    def decide(self, X: ArrayLike) -> Decisions:
+        joint = self.gaussians_.log_joint(arrays.as_vectors(X, len(self.gaussians_.centre)))
+        novelty, doubt = novelty_and_doubt(joint)
+        return arrays.assemble(
+            self.classes_,
+            joint,
+            novelty,
+            self.held_out_novelty_,
+            novel=novelty > self.max_novelty_,
+            ambiguous=doubt > self.max_doubt_,
+        )
+
+
+def novelty_and_doubt(log_joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From (n, classes): minus the log of the mixture density, and 1 - the largest posterior."""
+    log_density = logsumexp(log_joint, axis=1)
+    return -log_density, -np.expm1(log_joint.max(axis=1) - log_density)
