@@ -1,0 +1,181 @@
+"""Whether a plate can be trusted, judged from its control wells and its edges."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from oddwell.analysis.profiles import CALLED, feature_scale
+
+PASS, WARN, FAIL, NO_CONTROLS = "pass", "warn", "fail", "no controls"
+KINDS = {"negative": "solvent", "positive": "positive"}
+WARN_ABOVE, FAIL_FROM = 0.2, 0.5  # the share of one kind of control that is miscalled
+FEWEST_WELLS = 3  # in each group of a comparison
+EDGE_ORDER, SIDE_ORDER, EDGE_DEVIATIONS = 0.75, 0.6, 3.0
+
+Finding = tuple[str, str]  # a status and its sentence
+
+
+@dataclass(frozen=True)
+class WellCall:
+    """What the plate map says of a well, and what the model made of it."""
+
+    row: int
+    column: int
+    role: str  # "sample", "negative" or "positive"
+    expected: str | None
+    outcome: str
+    phenotype: str | None
+    novelty: float | None
+    vector: np.ndarray | None  # the well's mean features
+
+    @property
+    def call(self) -> str:
+        return self.phenotype if self.outcome == "known" and self.phenotype else self.outcome
+
+
+@dataclass(frozen=True)
+class PlateVerdict:
+    status: str
+    summary: str
+    z_prime: float | None
+    edge_effect: bool
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def judge_plate(wells: Sequence[WellCall], solvent_phenotype: str | None) -> PlateVerdict:
+    """Judge one plate at one time point."""
+    negatives, positives = ([well for well in wells if well.role == role] for role in KINDS)
+    solvent = solvent_phenotype or _commonest_phenotype(negatives)
+    findings = [_judge_calls(controls, solvent) for controls in (negatives, positives) if controls]
+    separation = _separation(negatives, positives)
+    if separation is not None:
+        findings.append(_judge_separation(separation))
+    if edge_effect := _has_edge_effect(wells, solvent):
+        findings.append((WARN, "The outer wells differ from the inner ones: an edge effect."))
+    if not negatives and not positives:
+        findings.insert(0, (NO_CONTROLS, "No well of this plate is marked as a control."))
+    statuses = {status for status, _ in findings}
+    return PlateVerdict(
+        next(status for status in (NO_CONTROLS, FAIL, WARN, PASS) if status in statuses),
+        " ".join(sentence for _, sentence in findings),
+        separation if separation is not None and np.isfinite(separation) else None,
+        edge_effect,
+    )
+
+
+def z_prime(negative: np.ndarray, positive: np.ndarray) -> float:
+    """Z′ of two sets of wells (n, D), or -inf if they cannot be told apart.
+
+    Each well is projected on the line between the two means, drawn without that well: with far
+    more features than wells, a line drawn through the well itself would separate pure noise.
+    """
+    scale = feature_scale(np.vstack([negative, positive]))
+    low = -_towards_own_kind(negative / scale, positive / scale)
+    high = _towards_own_kind(positive / scale, negative / scale)
+    gap = high.mean() - low.mean()
+    return float(1 - 3 * (low.std(ddof=1) + high.std(ddof=1)) / gap) if gap > 0 else -np.inf
+
+
+def _towards_own_kind(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    siblings = (own.sum(0) - own) / (len(own) - 1)
+    line = siblings - other.mean(0)
+    along = np.einsum("ij,ij->i", own - (siblings - line / 2), line)
+    return along / np.maximum(np.linalg.norm(line, axis=1), 1e-12)
+
+
+def _commonest_phenotype(wells: Sequence[WellCall]) -> str | None:
+    counts = Counter(well.call for well in wells if well.outcome == "known")
+    return max(sorted(counts), key=counts.__getitem__, default=None)
+
+
+def _is_as_expected(well: WellCall, solvent: str | None) -> bool:
+    if well.expected:
+        return well.call.casefold() == well.expected.casefold()
+    return (well.call == solvent) == (well.role == "negative")
+
+
+def _judge_calls(controls: Sequence[WellCall], solvent: str | None) -> Finding:
+    kind = KINDS[controls[0].role]
+    called = [well for well in controls if well.outcome in CALLED]
+    if not called:
+        return WARN, f"No {kind} control has a usable image."
+    wrong = Counter(well.call for well in called if not _is_as_expected(well, solvent))
+    share, lost = wrong.total() / len(called), len(controls) - len(called)
+    sentence = f"{kind.capitalize()} controls: {len(called) - wrong.total()} of {len(called)} "
+    sentence += "called as expected"
+    sentence += "".join(f", {count} called {call}" for call, count in wrong.most_common())
+    sentence += f"; {lost} more had no usable image." if lost else "."
+    # One stray call is within the false-reject rate, so it cannot fail a plate on its own.
+    if share >= FAIL_FROM and wrong.total() > 1:
+        return FAIL, sentence
+    return WARN if share > WARN_ABOVE or lost > len(called) else PASS, sentence
+
+
+def _separation(negatives: Sequence[WellCall], positives: Sequence[WellCall]) -> float | None:
+    """The lowest Z′ among the kinds of positive control, if any kind has wells enough."""
+    solvent = _vectors(negatives)
+    kinds = [
+        _vectors([well for well in positives if well.expected == expected])
+        for expected in {well.expected for well in positives}
+    ]
+    scores = [
+        z_prime(solvent, kind) for kind in kinds if min(len(solvent), len(kind)) >= FEWEST_WELLS
+    ]
+    return min(scores, default=None)
+
+
+def _vectors(wells: Sequence[WellCall]) -> np.ndarray:
+    usable = [well.vector for well in wells if well.outcome in CALLED and well.vector is not None]
+    return np.array(usable, float)
+
+
+def _judge_separation(score: float) -> Finding:
+    if not np.isfinite(score):
+        return WARN, "The positive controls cannot be told from the solvent controls."
+    if score < 0:
+        return WARN, f"Z′ is {score:.2f}: the two kinds of control overlap."
+    return PASS, f"Z′ is {score:.2f}."
+
+
+def _has_edge_effect(wells: Sequence[WellCall], solvent: str | None) -> bool:
+    """Whether the outer ring of imaged wells is stranger than the rest, on every side.
+
+    Asking it of every side keeps a row of top doses from passing for an edge effect.
+    """
+    called = [
+        well
+        for well in wells
+        if well.role != "positive" and well.outcome in CALLED and well.novelty is not None
+    ]
+    if not called:
+        return False
+    rows, columns = [well.row for well in wells], [well.column for well in wells]
+    places = np.array([(well.row, well.row, well.column, well.column) for well in called])
+    sides = (places == [min(rows), max(rows), min(columns), max(columns)]).T
+    # Any well that is not called the solvent phenotype is stranger than all that are.
+    novelty = np.array([well.novelty for well in called], float)
+    changed = np.array([solvent is not None and well.call != solvent for well in called])
+    strangeness = novelty + changed * (np.ptp(novelty) + 1)
+    negative = np.array([well.role == "negative" for well in called])
+    return _ring_stands_out(strangeness, sides) or _ring_stands_out(
+        strangeness[negative], sides[:, negative]
+    )
+
+
+def _ring_stands_out(strangeness: np.ndarray, sides: np.ndarray) -> bool:
+    ring = sides.any(0)
+    outer, inner = strangeness[ring], strangeness[~ring]
+    if min(len(outer), len(inner)) < FEWEST_WELLS:
+        return False
+    # Mann and Whitney's statistic, and its deviation by chance.
+    order = (1 + np.sign(strangeness[:, None] - inner).mean(1)) / 2
+    chance = np.sqrt((len(ring) + 1) / (12 * len(outer) * len(inner)))
+    return bool(
+        order[ring].mean() >= max(EDGE_ORDER, 0.5 + EDGE_DEVIATIONS * chance)
+        and all(order[side].mean() > SIDE_ORDER for side in sides if side.sum() >= FEWEST_WELLS)
+    )

@@ -1,0 +1,84 @@
+"""Plate effects, measured on solvent controls alone.
+
+Samples take no part, so a plate of mostly active wells cannot be centred into looking ordinary.
+"""
+
+import io
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oddwell.analysis.profiles import feature_scale
+
+CORRECT_BY_DEFAULT = False
+FEWEST_WELLS = 3
+STRAY = 2.5  # a control this many times farther than usual from its siblings is left out
+LARGEST_SHIFT = 3.0  # in units of a solvent well's usual distance from the reference
+
+
+@dataclass(frozen=True)
+class ControlReference:
+    """Where the solvent wells of the training plates lie, and how they scatter."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    within: float  # a well's usual distance from the centre of its own plate
+    overall: float  # and from the centre of all plates
+
+    @classmethod
+    def fit(cls, vectors: ArrayLike, plates: ArrayLike, wells: ArrayLike) -> Self | None:
+        """Learn from solvent images (n, D), unless no plate has enough solvent wells."""
+        vectors, plates, wells = (
+            np.asarray(vectors),
+            np.asarray(plates, str),
+            np.asarray(wells, str),
+        )
+        by_plate = [
+            _well_means(vectors[plates == p], wells[plates == p]) for p in np.unique(plates)
+        ]
+        by_plate = [means for means in by_plate if len(means) >= FEWEST_WELLS]
+        if not by_plate:
+            return None
+        pooled = np.vstack(by_plate)
+        centre, scale = pooled.mean(0), feature_scale(pooled)
+        within = np.concatenate([_scatter(means / scale) for means in by_plate])
+        overall = _length((pooled - centre) / scale)
+        return cls(centre, scale, float(np.median(within)), float(np.median(overall)))
+
+    def offset(self, vectors: ArrayLike, wells: ArrayLike) -> np.ndarray | None:
+        """What to subtract (D,) from a plate with these solvent images (m, D), if it is safe."""
+        means = _well_means(np.asarray(vectors), np.asarray(wells, str))
+        if len(means) < FEWEST_WELLS:
+            return None
+        shifts = (means - self.centre) / self.scale
+        agreeing = shifts[_scatter(shifts) <= STRAY * self.within]
+        if len(agreeing) < FEWEST_WELLS or len(agreeing) <= len(shifts) / 2:
+            return None
+        shift = agreeing.mean(0)
+        if _length(shift) > LARGEST_SHIFT * self.overall:
+            return None
+        return (shift * self.scale).astype(np.float32)
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        np.savez(buffer, allow_pickle=False, **vars(self))
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+            return cls(**{name: array[()] for name, array in arrays.items()})
+
+
+def _well_means(vectors: np.ndarray, wells: np.ndarray) -> np.ndarray:
+    return np.array([vectors[wells == well].mean(0, float) for well in np.unique(wells) if well])
+
+
+def _length(shifts: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.mean(shifts**2, axis=-1))
+
+
+def _scatter(shifts: np.ndarray) -> np.ndarray:
+    return _length(shifts - np.median(shifts, axis=0))

@@ -1,0 +1,53 @@
+"""Wells gathered into treatments: one compound, at one dose, at one time point."""
+
+import numpy as np
+import pandas as pd
+
+from oddwell.analysis.profiles import CALLED
+
+SERIES = ["compound", "timepoint", "dose_unit"]  # the treatments that one curve can join
+TREATMENT = [*SERIES, "dose"]
+CONTROLS = ("negative", "positive")
+
+
+def gather(wells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the treatments, in order of series and dose, and the wells that have a compound.
+
+    Each well gains `treatment`, its row among the treatments, and `called`. Each treatment has
+    `series`, a number that it shares with the other doses of its curve.
+    """
+    wells = wells[wells["compound"].notna() & (wells["compound"] != "")].reset_index(drop=True)
+    wells["dose"], wells["dose_unit"] = _comparable_doses(wells)
+    wells["novelty"] = wells["novelty"].astype(float)
+    wells["called"] = wells["outcome"].isin(CALLED)
+    wells["treatment"] = wells.groupby(TREATMENT, dropna=False).ngroup()
+    _, first = np.unique(wells["treatment"], return_index=True)
+    treatments = wells.loc[first, TREATMENT].reset_index(drop=True)
+    treatments["series"] = treatments.groupby(SERIES, dropna=False).ngroup()
+    return treatments, wells
+
+
+def total(wells: pd.DataFrame, amounts: pd.Series) -> np.ndarray:
+    """Add up an amount for each well, treatment by treatment."""
+    return np.bincount(wells["treatment"].to_numpy(int), amounts.to_numpy(float)).astype(int)
+
+
+def dose_text(dose: float, unit: str) -> str:
+    number = np.format_float_positional(dose, 3, fractional=False, trim="-")
+    return f"{number} {unit}".rstrip()
+
+
+def _comparable_doses(wells: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Keep the user's unit, unless a compound comes in several."""
+    doses = wells["dose"].astype(float)
+    units = wells["dose_unit"].astype(object).where(wells["dose_unit"].notna() & doses.notna(), "")
+    mixed = units.where(units != "").groupby(wells["compound"]).transform("nunique") > 1
+    for unit in set(units[mixed]) - {""}:
+        from oddwell.plates.doses import to_base_unit
+
+        rows = mixed & (wells["dose_unit"] == unit)
+        factor, base = to_base_unit(1.0, unit)
+        # Rounded, so that 300 nM and 0.3 µM are the same number.
+        doses[rows] = [float(f"{dose * factor:.10g}") for dose in doses[rows]]
+        units[rows] = base
+    return doses, units
