@@ -12,6 +12,7 @@ class Part:
     channel: str | None = None  # None: the file's own channels, as its metadata gives them
     series: int = 0  # which field, in a file that holds several
     time: int = 0  # which time point, in a file that holds several
+    number: int | None = None  # the channel's number in the file name, where a sidecar named it
 
 
 @dataclass(frozen=True)
@@ -44,3 +45,5 @@ class Header:
     height: int
     width: int
     channels: tuple[str, ...]  # ("grey",) or ("red", "green", "blue") for a plain file
+    numbers: tuple[int | None, ...] = ()  # the channels' numbers, where any part has one
+    colourless: bool | None = None  # are a colour file's three planes alike? None: not decoded

@@ -1,0 +1,127 @@
+"""OME-Zarr fields, in versions 0.3 to 0.5 of the format."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oddwell.errors import ImageError
+from oddwell.imaging.formats.stack import (
+    MAX_BYTES,
+    MAX_METADATA_BYTES,
+    Field,
+    Stack,
+    channel_names,
+    check_counts,
+)
+
+MARKERS = (".zattrs", "zarr.json")
+MAX_CHUNKS = 100_000  # a plane
+# A store names its own codecs, and some of those that zarr knows, such as pickle, run code.
+CODECS = {"blosc", "zstd", "zlib", "gzip", "lz4", "bz2", "lzma", "delta", "shuffle"}
+CODECS |= {"bytes", "transpose", "crc32c", "sharding_indexed"}
+
+
+def attributes(group: Path) -> dict[str, Any]:
+    """A group's OME metadata: empty when the folder has none."""
+    if (group / "zarr.json").exists():
+        return _document(group / "zarr.json").get("attributes", {}).get("ome", {})
+    return _document(group / ".zattrs") if (group / ".zattrs").exists() else {}
+
+
+def zarr_stack(field: Path) -> Stack:
+    metadata = attributes(field)
+    if "multiscales" not in metadata:
+        raise ImageError("it is a folder, but not an OME-Zarr image")
+    pyramid = metadata["multiscales"][0]
+    folder = _inside(field, pyramid["datasets"][0]["path"])
+    array = _document(folder / ("zarr.json" if (folder / "zarr.json").exists() else ".zarray"))
+    axes = [_axis(axis) for axis in pyramid.get("axes", "tczyx")]
+    sizes = dict(zip(axes, array["shape"], strict=True))
+    if axes[-2:] != ["y", "x"] or not set(axes) <= set("tczyx") or len(sizes) < len(axes):
+        raise ImageError(f"its axes, {', '.join(axes)}, are not time, channel, z, y and x")
+    count, depth, times = (sizes.get(axis, 1) for axis in "czt")
+    check_counts(count, depth, times)
+    labels = [channel.get("label") for channel in metadata.get("omero", {}).get("channels", [])]
+    dtype = np.dtype(array.get("dtype") or array["data_type"])
+    _check_storage(array, dtype)
+
+    def planes(channel: int, time: int) -> Iterator[np.ndarray]:
+        pixels = _open_array(folder)
+        for z in range(depth):
+            at = {"t": time, "c": channel, "z": z}
+            yield np.asarray(pixels[tuple(at.get(axis, slice(None)) for axis in axes)])
+
+    names = channel_names(labels if len(labels) == count else [None] * count)
+    return Stack(sizes["y"], sizes["x"], names, dtype.itemsize, planes, depth, times)
+
+
+def zarr_fields(store: Path) -> Iterator[Field]:
+    """The fields of a plate, a well or a single image. Time points are left to `zarr_stack`."""
+    metadata = attributes(store)
+    if "plate" in metadata:
+        for well in metadata["plate"]["wells"]:
+            yield from zarr_fields_of_well(_inside(store, well["path"]))
+    elif "well" in metadata:
+        yield from zarr_fields_of_well(store)
+    elif "multiscales" in metadata:
+        yield Field((str(store),))
+
+
+def zarr_fields_of_well(well: Path) -> Iterator[Field]:
+    images = attributes(well).get("well", {}).get("images") or [{"path": "0"}]
+    for site, image in enumerate(images, start=1):
+        name = image["path"].strip("/")
+        yield Field((str(_inside(well, name)),), site=int(name) + 1 if name.isdecimal() else site)
+
+
+def _axis(axis: str | dict[str, str]) -> str:
+    if isinstance(axis, str):
+        return axis.lower()
+    return {"time": "t", "channel": "c"}.get(axis.get("type", ""), axis["name"].lower())
+
+
+def _inside(folder: Path, relative: str) -> Path:
+    path = folder / relative
+    if folder.resolve() not in path.resolve().parents:
+        raise ImageError(f"it refers to {relative!r}, which lies outside {folder}")
+    return path
+
+
+def _document(path: Path) -> dict[str, Any]:
+    if not _inside(path.parent, path.name).is_file():
+        raise ImageError(f"{path} is missing")
+    if path.stat().st_size > MAX_METADATA_BYTES:
+        raise ImageError(f"its metadata is past the limit of {MAX_METADATA_BYTES // 2**20} MiB")
+    return json.loads(path.read_bytes())
+
+
+def _check_storage(array: dict[str, Any], dtype: np.dtype) -> None:
+    if dtype.kind not in "buif":
+        raise ImageError("its pixels are not plain numbers")
+    shapes = [array.get("chunks") or array["chunk_grid"]["configuration"]["chunk_shape"]]
+    codecs = [array.get("compressor"), *(array.get("filters") or []), *array.get("codecs", [])]
+    for codec in filter(None, codecs):  # which grows, as shards have codecs of their own
+        if (name := codec.get("id") or codec["name"]) not in CODECS:
+            raise ImageError(f"its codec, {name}, is not supported")
+        if name == "sharding_indexed":
+            shard = codec["configuration"]
+            codecs += [*shard["codecs"], *shard.get("index_codecs", [])]
+            shapes.append(shard["chunk_shape"])
+    if np.prod(shapes[-1], dtype=float) * dtype.itemsize > MAX_BYTES:
+        raise ImageError(f"its chunks are past the limit of {MAX_BYTES // 2**30} GiB")
+    if np.prod(np.divide(array["shape"][-2:], shapes[-1][-2:])) > MAX_CHUNKS:
+        raise ImageError(f"its chunks are past the limit of {MAX_CHUNKS:,} a plane")
+
+
+def _open_array(folder: Path) -> Any:
+    import zarr
+    from zarr.storage import LocalStore
+
+    for entry in folder.rglob("*"):
+        if entry.is_symlink() or not (entry.is_file() or entry.is_dir()):
+            raise ImageError(f"{entry} is a link or a special file")
+    version = 3 if (folder / "zarr.json").exists() else 2
+    return zarr.open_array(LocalStore(folder, read_only=True), mode="r", zarr_format=version)

@@ -1,0 +1,188 @@
+"""From an image's files to its pixels.
+
+A fault in the image raises ImageError. Trouble with the storage stays an OSError, as it may pass.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from oddwell.errors import ImageError
+from oddwell.imaging.channels import match_channels, stands_for_grey
+from oddwell.imaging.formats.opening import open_file, open_stack
+from oddwell.imaging.formats.stack import GREY, RGB, Stack, check_counts, check_size
+from oddwell.imaging.source import Header, ImageSource, Part
+
+__all__ = ["content_digest", "match_channels", "probe_header", "read_header", "read_image"]
+
+KEPT_TYPES = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float32")))  # OpenCV resizes these
+GREY_TOLERANCE = 0.01  # of the range, on average: JPEG leaves a grey image's planes a little apart
+WHOLE_DIGEST_BYTES = 64 * 2**20  # a larger file may hold a whole plate
+
+
+def read_header(source: ImageSource) -> Header:
+    """An image's size and channels. Nothing is decoded."""
+    sizes: dict[tuple[int, int], str] = {}
+    numbers: dict[str, int | None] = {}
+    depths: Counter[str] = Counter()
+    itemsize = 1
+    for part in source.parts:
+        with _opened(part, source) as stack:
+            sizes.setdefault((stack.height, stack.width), part.path)
+            itemsize = max(itemsize, stack.itemsize)
+            for name in _names(part, stack):
+                numbers[name] = part.number
+                depths[name] += stack.depth
+    if len(sizes) > 1:
+        each = (f"{Path(path).name} is {w} × {h} px" for (h, w), path in sizes.items())
+        raise ImageError(f"its files differ in size: {', '.join(each)}")
+    if not sizes:
+        raise ImageError("it has no files")
+    ((height, width),) = sizes
+    check_counts(len(numbers), max(depths.values()), 1)
+    check_size(height, width, len(numbers), itemsize)
+    has_numbers = any(number is not None for number in numbers.values())
+    return Header(height, width, tuple(numbers), tuple(numbers.values()) if has_numbers else ())
+
+
+def probe_header(source: ImageSource) -> Header:
+    """As `read_header`, but a colour file is decoded, and reported as grey if its pixels are."""
+    header = read_header(source)
+    if header.channels != RGB:
+        return header
+    colourless = _is_colourless(_project(source, RGB, "max"))
+    return replace(header, channels=GREY if colourless else RGB, colourless=colourless)
+
+
+def read_image(source: ImageSource, channels: Sequence[str], projection: str) -> np.ndarray:
+    """The named channels as (channels, height, width), with z planes projected by max or mean."""
+    header = read_header(source)
+    if stands_for_grey(header, channels):
+        colours = _project(source, RGB, projection)
+        if not _is_colourless(colours):
+            raise ImageError(f"it is in colour, but the assay needs one channel, {channels[0]}")
+        return colours[1:2].copy()
+    own = dict(zip(match_channels(header, channels).channels, header.channels, strict=True))
+    if not set(channels) <= set(own):
+        raise ImageError(
+            f"its channels are {', '.join(header.channels)}, "
+            f"but the assay needs {', '.join(channels)}"
+        )
+    return _project(source, [own[name] for name in channels], projection)
+
+
+def content_digest(source: ImageSource) -> str:
+    """32 hex digits that follow an image's content and channels, wherever its files lie."""
+    parts = [
+        json.dumps([part.channel, part.number, part.series, part.time, _digest(part, source)])
+        for part in source.parts
+    ]
+    return xxhash.xxh3_128_hexdigest("".join(sorted(parts)).encode())
+
+
+def _digest(part: Part, source: ImageSource) -> str:
+    path = Path(part.path)
+    if not path.is_dir() and path.stat().st_size <= WHOLE_DIGEST_BYTES:
+        with _blamed(part, source), open_file(part.path) as file:
+            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+    with _opened(part, source) as stack:
+        digest = xxhash.xxh3_128(json.dumps([stack.height, stack.channels]).encode())
+        for index in range(len(stack.channels)):
+            for plane in stack.planes(index, part.time):
+                digest.update(np.ascontiguousarray(plane).data)
+        return digest.hexdigest()
+
+
+@contextmanager
+def _blamed(part: Part, source: ImageSource) -> Iterator[None]:
+    """Say which file is at fault, when the image has several."""
+    try:
+        yield
+    except ImageError as error:
+        if len(source.parts) == 1:
+            raise
+        raise ImageError(f"{Path(part.path).name}: {error}") from error
+
+
+@contextmanager
+def _opened(part: Part, source: ImageSource) -> Iterator[Stack]:
+    with _blamed(part, source), open_stack(part.path, part.series) as stack:
+        if not 0 <= part.time < stack.times:
+            raise ImageError(f"it has no time point {part.time + 1}")
+        yield stack
+
+
+def _names(part: Part, stack: Stack) -> tuple[str, ...]:
+    if part.channel is None:
+        return stack.channels
+    if len(stack.channels) > 1 and stack.channels != RGB:
+        raise ImageError(f"it should be channel {part.channel}, but holds {len(stack.channels)}")
+    return (part.channel,)
+
+
+def _planes(part: Part, stack: Stack, index: int) -> Iterator[np.ndarray]:
+    if part.channel is None or stack.channels != RGB:
+        return stack.planes(index, part.time)
+    # One stain, exported in a tint.
+    colours = zip(*(stack.planes(n, part.time) for n in range(3)), strict=True)
+    return (np.maximum(np.maximum(red, green), blue) for red, green, blue in colours)
+
+
+def _project(source: ImageSource, channels: Sequence[str], projection: str) -> np.ndarray:
+    totals: dict[str, np.ndarray] = {}
+    depths: Counter[str] = Counter()
+    for part in source.parts:
+        if part.channel is not None and part.channel not in channels:
+            continue
+        with _opened(part, source) as stack:
+            for index, name in enumerate(_names(part, stack)):
+                for plane in _planes(part, stack, index) if name in channels else ():
+                    if plane.shape != (stack.height, stack.width):
+                        raise ImageError("its planes differ in size")
+                    totals[name] = _add(totals.get(name), _usable(plane), projection)
+                    depths[name] += 1
+    for name in channels:
+        if name not in totals:
+            raise ImageError(f"it has no plane of channel {name}")
+        if projection == "mean" and depths[name] > 1:
+            totals[name] /= depths[name]
+    if len(channels) == 1:
+        return np.ascontiguousarray(totals[channels[0]])[np.newaxis]
+    return np.stack([totals[name] for name in channels])
+
+
+def _add(total: np.ndarray | None, plane: np.ndarray, projection: str) -> np.ndarray:
+    if total is None:
+        return plane
+    if projection == "mean":
+        return np.add(total, plane, dtype=np.float32)
+    return np.maximum(total, plane)
+
+
+def _usable(plane: np.ndarray) -> np.ndarray:
+    """A plane of a common type, with the background's value where a pixel is not a number."""
+    if (native := plane.dtype.newbyteorder("=")) != plane.dtype:
+        plane = plane.astype(native)
+    if plane.dtype not in KEPT_TYPES:
+        with np.errstate(over="ignore"):
+            plane = plane.astype(np.float32)
+    if plane.dtype.kind == "f" and not (finite := np.isfinite(plane)).all():
+        if not finite.any():
+            raise ImageError("none of its pixels is a number")
+        plane = np.where(finite, plane, np.median(plane[finite]))
+    return plane
+
+
+def _is_colourless(colours: np.ndarray) -> bool:
+    sample = colours[:, ::2, ::2].astype(np.float32)
+    spread = np.ptp(sample, axis=0)
+    span = np.ptp(sample)
+    # Sparse stains on a black ground leave the mean small, so the largest gap counts too.
+    return bool(spread.mean() <= GREY_TOLERANCE * span and spread.max() <= 0.1 * span)
