@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oddwell.errors import InputError
+from oddwell.features.device import chosen_device, wants_tensorflow
 from oddwell.features.network import Network
 
 GPU_BATCH = 256  # tiles; the widest activation is then 0.8 GB
@@ -63,20 +63,11 @@ class TensorFlowRuntime:
 
 def choose_runtime(network: Network, threads: int) -> LiteRuntime | TensorFlowRuntime:
     """TensorFlow where it can use a GPU, else LiteRT, unless ODDWELL_DEVICE says which."""
-    device = os.environ.get("ODDWELL_DEVICE", "")
-    if device not in ("", "cpu", "tensorflow"):
-        raise InputError(f"ODDWELL_DEVICE is 'cpu' or 'tensorflow', not {device!r}.")
-    if device == "tensorflow":
-        return TensorFlowRuntime(network)
-    if not device and gpu_present() and (runtime := TensorFlowRuntime(network)).on_gpu:
-        return runtime
+    if wants_tensorflow():
+        runtime = TensorFlowRuntime(network)
+        if runtime.on_gpu or chosen_device():
+            return runtime
     return LiteRuntime(network, threads)
-
-
-def gpu_present() -> bool:
-    """Whether an NVIDIA card is there to be tried, found without importing TensorFlow."""
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return not hidden and any(Path("/dev").glob("nvidia[0-9]*"))
 
 
 @contextmanager
