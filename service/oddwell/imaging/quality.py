@@ -16,20 +16,23 @@ from oddwell.errors import InputError
 # Stored with every image, channel after channel: their meaning and order must not change.
 MEASURES = ("content", "sharpness", "clipped")
 
-SURVEY_SIDE = 360  # the frame is searched for content at about this size
-PATCHES, PATCH_SIDE = 8, 48
+SURVEY_SIDE = 200  # the frame is searched for content at about this size
+PATCHES, PATCH_SIDE, RIM = 6, 48, 4  # smoothing spoils a patch's rim
+NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+NOISE_DETAIL = 0.9  # the most that noise of deviation 1 shows; its contrast is about 1
+FULL_SCALES = {2**bits - 1 for bits in (8, 10, 12, 14, 16)}
 
-FEWEST_IMAGES = 5  # fewer say too little about what is usual
-BLANK_CONTENT = 3.0
-BLUR_MARGIN = 2.0
+FEWEST_IMAGES, FEWEST_OF_A_PHENOTYPE = 5, 3  # fewer say too little about what is usual
+BLANK_MARGIN, BLANK_BOUNDS = 20.0, (2.0, 4.0)
+BLUR_MARGIN = 3.0
 CLIPPED_FLOOR, CLIPPED_MARGIN = 0.1, 4.0
 
 
 def measure_quality(pixels: np.ndarray) -> np.ndarray:
     """Measure raw pixels (channels, height, width), giving float32 (channels × 3,).
 
-    content: the strongest feature over the strongest that noise would give; 0 if constant.
-    sharpness: fine detail over coarse detail, in the sharpest patch that holds something.
+    content: the strongest contrast over the strongest that noise would give; 0 if constant.
+    sharpness: fine detail over contrast, in the sharpest patch that holds something.
     clipped: the share of pixels at the channel's highest value.
     """
     return np.array([_measure_plane(plane) for plane in pixels], np.float32).ravel()
@@ -45,16 +48,22 @@ class QualityLimits:
 
     @classmethod
     def fit(cls, measures: ArrayLike, labels: ArrayLike | None = None) -> Self:
-        """Set limits well beyond the usual range of every phenotype in `labels` (n,)."""
+        """Set limits well beyond the usual values of every phenotype in `labels` (n,).
+
+        Usual means the quartiles, so a few failed frames among the images do not widen a limit.
+        """
         measures = np.asarray(measures, float)
         if len(measures) < FEWEST_IMAGES:
             return cls()
         labels = np.zeros(len(measures)) if labels is None else np.asarray(labels)
-        ranges = [_usual_range(measures[labels == label]) for label in np.unique(labels)]
-        content, sharpness, _ = _by_measure(np.min([low for low, _ in ranges], axis=0))
-        *_, clipped = _by_measure(np.max([high for _, high in ranges], axis=0))
+        groups = [measures[labels == label] for label in np.unique(labels)]
+        groups = [group for group in groups if len(group) >= FEWEST_OF_A_PHENOTYPE] or [measures]
+        lows = [np.quantile(group, 0.25, axis=0, method="higher") for group in groups]
+        highs = [np.quantile(group, 0.75, axis=0, method="lower") for group in groups]
+        content, sharpness, _ = _by_measure(np.min(lows, axis=0))
+        *_, clipped = _by_measure(np.max(highs, axis=0))
         return cls(
-            tuple(np.minimum(content / 2, BLANK_CONTENT).tolist()),
+            tuple(np.minimum(content / 2, np.clip(content / BLANK_MARGIN, *BLANK_BOUNDS)).tolist()),
             tuple((sharpness / BLUR_MARGIN).tolist()),
             tuple((CLIPPED_FLOOR + CLIPPED_MARGIN * clipped).tolist()),
         )
@@ -74,21 +83,21 @@ class QualityLimits:
         self, content: np.ndarray, sharpness: np.ndarray, clipped: np.ndarray
     ) -> str | None:
         if not content.any():
-            return "blank: every pixel has the same value"
+            return f"{'saturated' if clipped.all() else 'blank'}: every pixel has the same value"
         if not self.content:
             return None
         if len(content) != len(self.content):
             raise InputError(
                 f"The image has {len(content)} channels, but the assay has {len(self.content)}"
             )
-        if (over := clipped > self.clipped).any():
-            channel = int(np.argmax(clipped * over))
-            where = f"channel {channel + 1}" if len(content) > 1 else "the frame"
-            return f"saturated: {clipped[channel]:.0%} of {where} is at its brightest value"
-        # A compound can empty or smooth one stain, so the rest needs every channel to agree.
+        # A compound can empty or smooth one stain, so blank and blurred need them all.
         filled = content > self.content
         if not filled.any():
             return "blank: nothing stands out from the noise"
+        if (over := (clipped > self.clipped) & (filled | (clipped == 1))).any():
+            channel = int(np.argmax(clipped * over))
+            where = f"channel {channel + 1}" if len(content) > 1 else "the frame"
+            return f"saturated: {clipped[channel]:.0%} of {where} is at its brightest value"
         if (sharpness < self.sharpness)[filled].all():
             return "blurred: far less fine detail than in any phenotype of this assay"
         return None
@@ -98,45 +107,71 @@ def _by_measure(row: np.ndarray) -> np.ndarray:
     return row.reshape(-1, len(MEASURES)).T
 
 
-def _usual_range(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = np.quantile(measures, (0.1, 0.9), axis=0, method="nearest")
-    return low, high
-
-
 def _measure_plane(plane: np.ndarray) -> tuple[float, float, float]:
     stride = max(1, round(min(plane.shape) / SURVEY_SIDE))
     survey = plane[::stride, ::stride].astype(np.float32)
     darkest, brightest = survey.min(), survey.max()
     if darkest == brightest and plane.min() == plane.max():
-        return 0.0, 0.0, float(brightest > 0)
-    clipped = np.count_nonzero(survey == brightest) / survey.size if brightest > darkest else 0.0
-    patches = _busiest_patches(plane, survey, stride)
-    return *_content_and_sharpness(patches), clipped
+        return 0.0, 0.0, float(float(brightest) in FULL_SCALES)
+    clipped = np.count_nonzero(survey == brightest) / survey.size if brightest > 0 else 0.0
+    content, sharpness = _content_and_sharpness(_busiest_patches(plane, survey, stride))
+    if content < max(BLANK_BOUNDS) and stride > 1:
+        # The quick survey can step over a lone spore, so look at every pixel before giving up.
+        survey = cv2.blur(plane.astype(np.float32), (stride, stride))[::stride, ::stride]
+        content, sharpness = max(
+            (content, sharpness), _content_and_sharpness(_busiest_patches(plane, survey, stride))
+        )
+    return content, sharpness, clipped
 
 
 def _busiest_patches(plane: np.ndarray, survey: np.ndarray, stride: int) -> np.ndarray:
-    """Cut patches (PATCHES, side, side) centred on the strongest features of the survey."""
+    """Cut patches around the survey's strongest features, and stack them as one tall image."""
     binning = max(1, round(min(plane.shape) / 1000))  # large frames are oversampled
     side = min(PATCH_SIDE * binning, *plane.shape)
-    strength = cv2.absdiff(cv2.blur(survey, (2, 2)), cv2.blur(survey, (7, 7)))
-    reach = max(1, side // stride // 2)
+    strength = cv2.absdiff(cv2.blur(survey, (2, 2)), cv2.blur(survey, (5, 5)))
+    reach = max(1, 2 * side // stride // 3)
     patches = []
     for _ in range(PATCHES):
         row, column = divmod(int(strength.argmax()), strength.shape[1])
         strength[max(0, row - reach) : row + reach, max(0, column - reach) : column + reach] = 0
         top = min(max(0, row * stride - side // 2), plane.shape[0] - side)
         left = min(max(0, column * stride - side // 2), plane.shape[1] - side)
-        patch = plane[top : top + side, left : left + side].astype(np.float32)
-        patches.append(cv2.resize(patch, (PATCH_SIDE, PATCH_SIDE), interpolation=cv2.INTER_AREA))
-    return np.array(patches)
+        patches.append(plane[top : top + side, left : left + side])
+    stack = np.vstack(patches, dtype=np.float32)
+    # A hot pixel is sharp in any frame: hold each pixel within the range of its neighbours.
+    stack = cv2.max(cv2.min(stack, cv2.dilate(stack, NEIGHBOURS)), cv2.erode(stack, NEIGHBOURS))
+    return cv2.resize(stack, (PATCH_SIDE, PATCHES * PATCH_SIDE), interpolation=cv2.INTER_AREA)
 
 
-def _content_and_sharpness(patches: np.ndarray) -> tuple[float, float]:
-    stack = np.ascontiguousarray(np.moveaxis(patches, 0, 2))
-    corners = np.abs(np.diff(np.diff(patches, axis=1), axis=2)).ravel()
-    steps = corners[corners > 0]
-    noise = max(np.median(corners) / 1.35, 0.3 * steps.min() if len(steps) else 1e-6)
-    b1, b2, b4 = (cv2.GaussianBlur(stack, (0, 0), s) for s in (1, 2, 4))
-    fine = np.abs(b1 - b2).max(axis=(0, 1))
-    coarse = np.abs(b2 - b4).max(axis=(0, 1))
-    return float(fine.max() / noise), float((fine / np.maximum(coarse, 1e-9)).max())
+def _content_and_sharpness(stack: np.ndarray) -> tuple[float, float]:
+    fine, smooth = (
+        cv2.GaussianBlur(stack, (2 * RIM + 1,) * 2, sigma).reshape(PATCHES, PATCH_SIDE, -1)[
+            :, RIM:-RIM, RIM:-RIM
+        ]
+        for sigma in (1, 2)
+    )
+    detail = np.abs(fine - smooth).max(axis=(1, 2))
+    contrast = np.ptp(_without_tilt(smooth), axis=1)
+    if not contrast.any():
+        return 1.0, 0.0
+    strongest = float(contrast.max())
+    noise, rounding = _noise(stack)
+    content = strongest / max(noise, rounding)
+    noise = max(noise, min(rounding, strongest / 100))
+    holds_something = contrast >= min(strongest / 2, 5 * noise)
+    sharpness = (detail - NOISE_DETAIL * noise)[holds_something] / contrast[holds_something]
+    return content, max(float(sharpness.max()), 0.0)
+
+
+def _without_tilt(patches: np.ndarray) -> np.ndarray:
+    """Flatten patches (n, side, side) to (n, side²), less the slope of uneven light."""
+    values = (patches - patches[:, :1, :1]).reshape(len(patches), -1)
+    ramps = np.indices(patches.shape[1:], np.float32).reshape(2, -1) - (patches.shape[1] - 1) / 2
+    return values - (values @ ramps.T / (ramps[0] @ ramps[0])) @ ramps
+
+
+def _noise(stack: np.ndarray) -> tuple[float, float]:
+    """The deviation of the pixel noise, and what rounding to whole values may pass for."""
+    corners = np.sort(np.abs(np.diff(stack[1::4] - stack[::4])), axis=None)
+    smallest_step = corners[min(corners.searchsorted(0, "right"), len(corners) - 1)]
+    return float(corners[3 * len(corners) // 4]) / 2.3, max(0.4 * float(smallest_step), 1e-12)

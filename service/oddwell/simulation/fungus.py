@@ -20,7 +20,7 @@ class Habit:
 
 NORMAL = "normal growth"
 HABITS = {
-    NORMAL: Habit((1, 2), length=290, branch_every=130),
+    NORMAL: Habit((1, 2), length=240, branch_every=170, branch_length=0.4),
     "no germination": Habit((0, 0)),
     "short germ tubes": Habit((1, 2), length=38, width=8),
     "dense branching": Habit((2, 3), length=70, width=6, branch_every=17, branch_length=0.42),
