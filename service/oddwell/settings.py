@@ -70,6 +70,10 @@ class Settings:
         }
         return os.environ | {f"ODDWELL_{name}": str(value or "") for name, value in values.items()}
 
+    @property
+    def demo_folder(self) -> Path:
+        return self.home / "demo"
+
     def confine(self, path: Path) -> None:
         """Refuse a path that leads outside the image folders, by `..` or by a symbolic link."""
         if not self.image_roots:

@@ -129,7 +129,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_promotions"),
     )
     op.create_index("ix_promotions_assay_id", "promotions", ["assay_id"])
-
     op.create_table(
         "runs",
         sa.Column("id", INTEGER, nullable=False),
@@ -165,7 +164,6 @@ def upgrade() -> None:
     op.create_index("ix_runs_assay_id", "runs", ["assay_id"])
     op.create_index("ix_runs_fingerprint", "runs", ["fingerprint"])
     op.create_index("ix_runs_state", "runs", ["state"])
-
     op.create_table(
         "jobs",
         sa.Column("id", INTEGER, nullable=False),
@@ -190,7 +188,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_jobs_run_id_state_turn", "jobs", ["run_id", "state", "turn"])
     op.create_index("ix_jobs_state_turn_id", "jobs", ["state", "turn", "id"])
-
     op.create_table(
         "plates",
         sa.Column("id", INTEGER, nullable=False),
@@ -204,7 +201,6 @@ def upgrade() -> None:
         sa.UniqueConstraint("run_id", "name", name="uq_plates_run_id_name"),
     )
     op.create_index("ix_plates_fingerprint", "plates", ["fingerprint"])
-
     op.create_table(
         "refits",
         sa.Column("id", INTEGER, nullable=False),
@@ -289,7 +285,6 @@ def upgrade() -> None:
     op.create_index("ix_images_plate_id", "images", ["plate_id"])
     op.create_index("ix_images_run_id_id", "images", ["run_id", "id"])
     op.create_index("ix_images_well_id", "images", ["well_id"])
-
     op.create_table(
         "well_decisions",
         sa.Column("well_id", INTEGER, nullable=False),
@@ -345,7 +340,6 @@ def upgrade() -> None:
         "decisions",
         ["run_id", "version_id", "plate_id", "outcome", "nearest_id"],
     )
-
     op.create_table(
         "labels",
         sa.Column("id", INTEGER, nullable=False),
@@ -372,7 +366,6 @@ def upgrade() -> None:
         "ix_labels_assay_id_features_id_id", "labels", ["assay_id", "features_id", "id"]
     )
     op.create_index("ix_labels_image_id", "labels", ["image_id"])
-
     op.create_table(
         "training_images",
         sa.Column("version_id", INTEGER, nullable=False),

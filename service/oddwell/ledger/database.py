@@ -11,7 +11,14 @@ from typing import Any, TypeVar
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import (
+    ArgumentError,
+    DatabaseError,
+    DBAPIError,
+    InterfaceError,
+    InternalError,
+    OperationalError,
+)
 from sqlalchemy.orm import Session
 
 import oddwell_migrations
@@ -22,6 +29,7 @@ from oddwell.settings import Settings
 T = TypeVar("T")
 
 OUTAGES = (OperationalError, InterfaceError, InternalError)  # down, timed out or out of disk
+DATABASE_ERRORS = (DatabaseError, InterfaceError)
 SQLITE_PATIENCE_SECONDS = 300  # registering a million images holds the write lock for a while
 
 
@@ -159,4 +167,6 @@ def describe(error: BaseException) -> str:
     """An error in one line, without the SQL around a database's own message."""
     if isinstance(error, DBAPIError):
         return f"The database failed: {str(error.orig).strip().splitlines()[0]}"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
     return str(error) or type(error).__name__

@@ -17,7 +17,7 @@ def find(session: Session, network_id: int, digests: Sequence[str]) -> dict[str,
     query = select(StoredFeatures.digest, StoredFeatures.id).where(
         StoredFeatures.network_id == network_id, StoredFeatures.digest.in_(digests)
     )
-    return {digest: id_ for digest, id_ in session.execute(query)}
+    return dict(session.execute(query).all())
 
 
 def store(session: Session, network_id: int, rows: dict[str, dict[str, Any]]) -> dict[str, int]:
@@ -25,7 +25,9 @@ def store(session: Session, network_id: int, rows: dict[str, dict[str, Any]]) ->
     if not rows:
         return {}
     # In order of digest, so that two workers with the same images cannot deadlock.
-    values = [rows[digest] | {"network_id": network_id, "digest": digest} for digest in sorted(rows)]
+    values = [
+        rows[digest] | {"network_id": network_id, "digest": digest} for digest in sorted(rows)
+    ]
     session.execute(upsert(session, StoredFeatures).on_conflict_do_nothing(), values)
     return find(session, network_id, list(rows))
 
@@ -53,6 +55,6 @@ def _load(
     content = bytearray()
     for batch in batches(map(int, ids), 1000):
         query = select(StoredFeatures.id, column).where(StoredFeatures.id.in_(batch))
-        found = {id_: value for id_, value in session.execute(query)}
+        found = dict(session.execute(query).all())
         content += b"".join(found[id_] for id_ in batch)
     return np.frombuffer(content, dtype).reshape(len(ids), -1 if len(ids) else 0)

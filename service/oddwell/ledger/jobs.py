@@ -101,10 +101,11 @@ def finish(session: Session, job: Claim) -> None:
     _settle(session, job, state="done", note=None, until=DatabaseClock())
 
 
-def delay(session: Session, job: Claim, note: str) -> None:
-    """Try again later, and less often the longer it goes on."""
+def delay(session: Session, job: Claim, note: str, rest: dict[str, Any] | None = None) -> None:
+    """Try again later, and less often the longer it goes on. `rest` is what remains to do."""
     pause = min(2 ** min(job.attempt - 1, 10), LONGEST_DELAY_SECONDS)
-    _settle(session, job, state="delayed", note=note, until=DatabaseClock() + pause)
+    until = DatabaseClock() + pause
+    _settle(session, job, state="delayed", note=note, until=until, payload=rest or job.payload)
 
 
 def fail(session: Session, job: Claim, note: str) -> None:

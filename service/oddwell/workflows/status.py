@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -11,7 +12,7 @@ from oddwell.ledger.columns import DatabaseClock
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import phenotype_names
 from oddwell.ledger.lookup import find_run, version_or_none
-from oddwell.ledger.tables import Assay, Decision, Image, Job, Run
+from oddwell.ledger.tables import Assay, Decision, Image, Job, Plate, PlateResult, Run
 from oddwell.workflows.broker import wake_workers
 
 ACTIVITIES = {
@@ -39,6 +40,7 @@ class RunStatus:
     images_per_second: float | None
     seconds_left: float | None
     workers: int
+    needs_broker: bool
     hold_up: str | None  # why nothing is moving
     notes: list[str]  # what was noticed at submission
     created_at: datetime
@@ -68,6 +70,7 @@ def run_status(ledger: Ledger, name: str) -> RunStatus:
             images_per_second=rate,
             seconds_left=(run.images - done) / rate if rate else None,
             workers=workers,
+            needs_broker=bool(ledger.settings.broker_url),
             hold_up=_hold_up(ledger, session, run, workers) if running else run.failure,
             notes=run.notes,
             created_at=run.created_at,
@@ -92,6 +95,15 @@ def list_errors(session: Session, run_id: int, limit: int) -> list[tuple[str, st
     )
     rows = session.execute(query.order_by(Image.id).limit(limit))
     return [(file, str(problem)) for file, problem in rows]
+
+
+def plate_verdicts(session: Session, run: Run) -> dict[str, dict[str, Any]]:
+    """By plate name, for the plates that have been judged."""
+    query = select(Plate.name, PlateResult.verdict).join(PlateResult).order_by(Plate.id)
+    rows = session.execute(
+        query.where(Plate.run_id == run.id, PlateResult.version_id == run.version_id)
+    )
+    return {name: verdict for name, verdict in rows if verdict}
 
 
 def _counts(session: Session, run: Run) -> tuple[dict[str, int], dict[str, int]]:

@@ -8,6 +8,7 @@ import time
 
 import psutil
 
+from oddwell.features.device import wants_tensorflow
 from oddwell.ledger.database import Ledger
 from oddwell.workflows.work.worker import LOG_FORMAT, RECYCLE_BYTES, Worker
 
@@ -22,8 +23,9 @@ logging.getLogger("oddwell").setLevel(logging.INFO)
 threading.Thread(target=die_with_supervisor, daemon=True).start()
 run_id = int(sys.argv[1]) if sys.argv[1:] else None
 worker = Worker(Ledger(), run_id)
+worker.start_heartbeat()
 while True:
     if not worker.take_job():
         time.sleep(0.25 if run_id is None else 0.05)
-    elif psutil.Process().memory_info().rss > RECYCLE_BYTES and not os.getenv("ODDWELL_KEEP"):
+    elif psutil.Process().memory_info().rss > RECYCLE_BYTES and not wants_tensorflow():
         os._exit(0)

@@ -40,6 +40,9 @@ class Worker:
         self.run_id = run_id
         self._lease = ledger.settings.lease_seconds
         self._job: Claim | None = None
+
+    def start_heartbeat(self) -> None:
+        """From now until the process ends, show that it lives and renew its leases."""
         threading.Thread(target=self._show_life, daemon=True).start()
 
     def take_job(self) -> bool:
@@ -65,7 +68,9 @@ class Worker:
         began, self._job = time.monotonic(), job
         try:
             if job.strikes >= MOST_STRIKES:
-                raise OddwellError(f"Workers died {job.strikes} times in a row. Check their memory.")
+                raise OddwellError(
+                    f"Workers died {job.strikes} times in a row. Check their memory."
+                )
             resolve_name(f"{__package__}.{HANDLERS[job.kind]}")(self.ledger, job)
             log.info("%s: ended in %.2f s", name, time.monotonic() - began)
         except LeaseLostError:

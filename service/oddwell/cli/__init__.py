@@ -1,0 +1,73 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from oddwell.cli import demo, evaluate, inspect, models, runs, train
+from oddwell.errors import OddwellError
+
+app = typer.Typer(
+    help="Phenotypic plate screening: call each image a known phenotype, or reject it as new.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+COMMANDS = {
+    "Screening": (
+        demo.demo,
+        inspect.inspect,
+        train.train,
+        runs.submit,
+        runs.status,
+        runs.export,
+        runs.platemap,
+        runs.watch,
+    ),
+    "Runs": (runs.cancel, runs.resume, runs.retry, runs.rescore),
+    "Models": (
+        evaluate.evaluate,
+        train.refit,
+        models.models,
+        models.promote,
+        models.rollback,
+        models.pin,
+        models.unpin,
+        models.schedule,
+    ),
+}
+for panel, commands in COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+def show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"oddwell {version('oddwell')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        from oddwell.cli.output import complain
+        from oddwell.ledger.database import DATABASE_ERRORS, describe
+
+        if not isinstance(error, (OddwellError, OSError, *DATABASE_ERRORS)):
+            raise
+        complain(describe(error))
+        sys.exit(1)

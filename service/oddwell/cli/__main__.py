@@ -1,0 +1,3 @@
+from oddwell.cli import main
+
+main()

@@ -1,0 +1,95 @@
+"""Following a run to its end, and summing it up."""
+
+import shlex
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from oddwell.cli.output import percent, progress_bar, say, show_table
+from oddwell.errors import OddwellError
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.lookup import find_run
+from oddwell.workflows.status import RunStatus, list_errors, plate_verdicts, run_status
+from oddwell.workflows.wait import wait_for_run
+
+ERRORS_SHOWN = PLATES_SHOWN = 10
+
+
+@contextmanager
+def run_progress() -> Iterator[Callable[[RunStatus], None]]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so local workers hand back jobs
+    with progress_bar() as update:
+
+        def show(status: RunStatus) -> None:
+            # Workers of our own take a moment to appear, which is not worth a warning.
+            hold_up = status.hold_up if status.workers or status.needs_broker else None
+            if activity := hold_up or status.activity:
+                update(activity[0].upper() + activity[1:], status.done, status.images)
+
+        yield show
+
+
+def follow(ledger: Ledger, name: str) -> RunStatus:
+    """Wait with a progress bar. Raises unless the run finishes."""
+    try:
+        with run_progress() as show:
+            status = wait_for_run(ledger, name, show)
+    except KeyboardInterrupt:
+        say(f"Stopped. Finished work is kept; go on with: oddwell resume {shlex.quote(name)}")
+        raise typer.Exit(130) from None
+    if status.state == "cancelled":
+        raise OddwellError(f"Run {name!r} was cancelled.")
+    if status.state == "failed":
+        raise OddwellError(f"Run {name!r} failed. {status.hold_up}")
+    return status
+
+
+def show_run(ledger: Ledger, name: str) -> None:
+    status = run_status(ledger, name)
+    model = f"model version {status.model_version}" if status.model_version else "no model"
+    if status.purpose == "training":
+        model = "training"
+    say(f"Run {status.name}: {status.state} (assay {status.assay}, {model})", "bold")
+    progress = f"{status.done:,} of {status.images:,} images"
+    if status.activity:
+        progress += f", {status.activity}"
+    if status.images_per_second and status.seconds_left is not None:
+        progress += f", {status.images_per_second:.1f} a second, {status.seconds_left:,.0f} s left"
+    say(progress)
+    if status.hold_up:
+        say(status.hold_up, "yellow")
+    counts = status.phenotypes | {o: n for o, n in status.outcomes.items() if o != "known"}
+    if counts and status.purpose == "screening":
+        say()
+        rows = [(call, n, percent(n / status.images)) for call, n in counts.items()]
+        show_table(("Call", "Images", "Share"), rows)
+    _show_plates(ledger, name)
+    show_errors(ledger, status)
+
+
+def show_errors(ledger: Ledger, status: RunStatus) -> None:
+    if count := status.outcomes.get("error"):
+        say(f"\nImages that could not be read: {count:,}", "yellow")
+        with ledger.read() as session:
+            for file, cause in list_errors(
+                session, find_run(session, status.name).id, ERRORS_SHOWN
+            ):
+                say(f"  {file}: {cause}")
+        say(f"Once they are mended: oddwell retry {shlex.quote(status.name)}")
+
+
+def _show_plates(ledger: Ledger, name: str) -> None:
+    with ledger.read() as session:
+        verdicts = plate_verdicts(session, find_run(session, name))
+    if all(verdict["status"] == "no controls" for verdict in verdicts.values()):
+        if verdicts:
+            say("\nNo plate has control wells, so none could be checked.")
+        return
+    say()
+    worst_first = sorted(verdicts.items(), key=lambda item: item[1]["status"] == "pass")
+    rows = [(plate, verdict["status"], verdict["summary"]) for plate, verdict in worst_first]
+    show_table(("Plate", "Verdict", "Why"), rows[:PLATES_SHOWN])
+    if len(rows) > PLATES_SHOWN:
+        say(f"… and {len(rows) - PLATES_SHOWN:,} more plates.")

@@ -1,0 +1,214 @@
+"""Commands that submit, follow, change and export runs."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from oddwell.cli import options
+from oddwell.cli.options import AssayName, Pattern, PlateMapFile, RunName, author, open_ledger
+from oddwell.cli.output import say, show_table, warn
+
+Wait = Annotated[bool, Option("--wait/--no-wait", help="Wait for the run to finish.")]
+
+
+def submit(
+    path: Annotated[Path, Argument(help="An instrument's folder, a folder of images, or a table.")],
+    assay: AssayName,
+    name: Annotated[str | None, Option(metavar="RUN", help="Default: the folder's name.")] = None,
+    platemap: PlateMapFile = None,
+    wait: Annotated[bool, Option("--wait", help="Wait for the run to finish.")] = False,
+    pattern: Pattern = None,
+    new_assay: Annotated[
+        bool,
+        Option(
+            "--new-assay",
+            help="Create the assay without a model, to name its images in the dashboard.",
+            rich_help_panel=options.NEW_ASSAY,
+        ),
+    ] = False,
+    channels: options.Channels = None,
+    projection: options.Projection = None,
+    grid: options.Grid = None,
+    weights: options.Weights = None,
+) -> None:
+    """Screen images with an assay's active model."""
+    from oddwell.errors import InputError
+    from oddwell.workflows import submit as workflow
+
+    if not new_assay and (channels or projection or grid or weights):
+        raise InputError("--channels, --projection, --grid and --weights go with --new-assay.")
+    imaging = options.imaging(channels, projection, grid, weights) if new_assay else None
+    request = workflow.Request(path, assay, author(), name, platemap, pattern, new_assay=imaging)
+    submission = workflow.submit(open_ledger(), request)
+    if submission.is_new:
+        say(f"Submitted {submission.images:,} images as run {submission.run}.")
+    else:
+        say(
+            f"These images were already submitted, as run {submission.run}. Use `oddwell rescore` "
+            "for a newer model, or a new --name for a second run."
+        )
+    warn(submission.notes)
+    resume(submission.run, wait)
+
+
+def status(
+    run: Annotated[str | None, Argument(help="A run's name. Default: list the runs.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show how runs are getting on, and why if they are not."""
+    import json
+    from dataclasses import asdict
+
+    from oddwell.cli.following import show_run
+    from oddwell.workflows.status import list_runs, run_status
+
+    ledger = open_ledger()
+    if run is not None:
+        found = run_status(ledger, run)
+        if as_json:
+            return print(json.dumps(asdict(found), default=str))
+        show_run(ledger, run)
+        return warn(found.notes)
+    with ledger.read() as session:
+        names = [listed.name for listed in list_runs(session)]
+    runs = [run_status(ledger, name) for name in names]
+    if as_json:
+        return print(json.dumps([asdict(found) for found in runs], default=str))
+    if not runs:
+        return say("There are no runs yet. Try `oddwell demo`, or `oddwell train --help`.")
+    rows = [
+        (
+            *(found.name, found.assay, found.state, found.done, found.images),
+            *(found.outcomes.get(outcome, 0) for outcome in ("novel", "error")),
+            f"{found.created_at.astimezone():%Y-%m-%d %H:%M}",
+        )
+        for found in runs
+    ]
+    show_table(("Run", "Assay", "State", "Done", "Images", "Novel", "Errors", "Submitted"), rows)
+    for found in runs:
+        if found.hold_up:
+            say(f"{found.name}: {found.hold_up}", "yellow")
+    return None
+
+
+def export(
+    run: RunName,
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet or .h5ad."),
+    ],
+    level: Annotated[Literal["image", "well", "compound"], Option(help="What a row is.")] = "image",
+    features: Annotated[
+        bool, Option("--features", help="Add the CNN features, in .parquet or .h5ad.")
+    ] = False,
+    version: Annotated[
+        int | None, Option(help="A model version that scored the run. Default: the last to do so.")
+    ] = None,
+) -> None:
+    """Write a run's decisions or features to a file."""
+    from oddwell.workflows import export as workflow
+
+    rows = workflow.export(
+        open_ledger(), run, level, output, version=version, with_features=features
+    )
+    say(f"Wrote {rows:,} rows to {output}.")
+
+
+def platemap(run: RunName, file: Annotated[Path, Argument(help="The plate map.")]) -> None:
+    """Attach a plate map to a run, or correct its map."""
+    from oddwell.cli.following import follow, show_run
+    from oddwell.workflows.platemaps import attach_platemap
+    from oddwell.workflows.status import run_status
+
+    ledger = open_ledger()
+    had_finished = run_status(ledger, run).state == "finished"
+    warn(attach_platemap(ledger, run, file))
+    if had_finished:
+        follow(ledger, run)
+    show_run(ledger, run)
+
+
+def watch(
+    folder: Annotated[Path, Argument(exists=True, file_okay=False, help="Where plates arrive.")],
+    assay: AssayName,
+    platemap: PlateMapFile = None,
+    pattern: Pattern = None,
+    settle: Annotated[
+        float, Option(min=0.1, help="Seconds without a change before a plate counts as finished.")
+    ] = 300,
+) -> None:
+    """Submit each plate that appears in a folder, once it is fully written."""
+    from oddwell.workflows.submit import Request
+    from oddwell.workflows.watch import watch as watch_folder
+
+    request = Request(folder, assay, "watcher", platemap=platemap, pattern=pattern)
+    submissions = watch_folder(open_ledger(), request, settle)
+    say(f"Watching {folder}. Stop with Ctrl-C.")
+    for submission in submissions:
+        say(f"Submitted {submission.images:,} images as run {submission.run}.")
+        warn(submission.notes)
+
+
+def cancel(run: RunName) -> None:
+    """Stop a run. What is decided is kept."""
+    from oddwell.workflows import runs
+
+    runs.cancel(open_ledger(), run)
+    say(f"Cancelled. Go on with: oddwell resume {shlex.quote(run)}")
+
+
+def resume(run: RunName, wait: Wait = True) -> None:
+    """Carry on with a run that was interrupted, cancelled or failed."""
+    from oddwell.cli.following import follow, show_run
+    from oddwell.cli.train import show_training
+    from oddwell.workflows import runs
+    from oddwell.workflows.status import run_status
+
+    ledger = open_ledger()
+    runs.resume(ledger, run)
+    if not wait:
+        if hold_up := run_status(ledger, run).hold_up:
+            warn([hold_up])
+        say(f"Follow it with: oddwell status {shlex.quote(run)}")
+    elif follow(ledger, run).purpose == "training":
+        show_training(ledger, run)
+    else:
+        show_run(ledger, run)
+
+
+def retry(run: RunName, wait: Wait = True) -> None:
+    """Read a run's unreadable images again."""
+    from oddwell.workflows import runs
+
+    if count := runs.retry_errors(open_ledger(), run):
+        say(f"Trying {count:,} images again.")
+        resume(run, wait)
+    else:
+        say("Nothing can be retried. A field that lacked files needs a new submission.")
+
+
+def rescore(
+    run: RunName,
+    version: Annotated[int | None, Option(help="Default: the active version.")] = None,
+    wait: Wait = True,
+) -> None:
+    """Decide a run again with another model version. The old decisions are kept."""
+    from oddwell.workflows import runs
+    from oddwell.workflows.results import Results, changes
+
+    ledger = open_ledger()
+    with ledger.read() as session:
+        before = Results.of(session, run)
+    runs.rescore(ledger, run, version)
+    resume(run, wait)
+    with ledger.read() as session:
+        after = Results.of(session, run)
+        if wait and before.version_id and after.version_id:
+            moved = changes(session, after.run_id, before.version_id, after.version_id)
+            numbers = [results.provenance["model_version"] for results in (before, after)]
+            say(f"\nCalls changed since version {numbers[0]}: {moved.images.sum():,}", "bold")
+            if len(moved):
+                headers = [*(f"Version {number}" for number in numbers), "Images"]
+                show_table(headers, moved.to_numpy().tolist())

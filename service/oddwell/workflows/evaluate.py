@@ -1,0 +1,87 @@
+"""Reading a user's labelled images for an evaluation, without touching any assay."""
+
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import delete
+
+from oddwell.errors import InputError, OddwellError
+from oddwell.ledger import features
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.tables import Assay, Label, Run
+from oddwell.plates.survey import Survey
+from oddwell.workflows.assays import Imaging, check_sample, ensure_assay, sample_headers
+from oddwell.workflows.broker import wake_workers
+from oddwell.workflows.drift import assay_drift
+from oddwell.workflows.examples import usable_labels
+from oddwell.workflows.register import register
+from oddwell.workflows.status import RunStatus, list_errors
+from oddwell.workflows.table_labels import import_labels
+from oddwell.workflows.wait import wait_for_run
+
+
+@dataclass(frozen=True)
+class Material:
+    """The arguments of `evaluation.protocol.evaluate`, and what was left out of them."""
+
+    vectors: np.ndarray
+    tiles: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    drift: np.ndarray | None
+    drift_images: np.ndarray | None
+    notes: list[str]
+
+
+def read_material(
+    ledger: Ledger,
+    found: Survey,
+    imaging: Imaging,
+    on_progress: Callable[[RunStatus], None] | None = None,
+) -> Material:
+    """Workers read the images as for training, so their features are stored for later use."""
+    with _scratch_run(ledger, found, imaging) as run:
+        status = wait_for_run(ledger, run.name, on_progress)
+        if status.state != "finished":
+            raise OddwellError(status.hold_up or "Reading the images was cancelled.")
+        with ledger.write() as session:
+            notes = import_labels(session, run)
+        with ledger.read() as session:
+            labelled = usable_labels(session, run.assay_id)
+            notes += [f"Left out {file}: {why}" for file, why in list_errors(session, run.id, 5)]
+            if not (ids := labelled.table.features_id.tolist()):
+                raise InputError(" ".join(["No labelled image is usable.", *notes]))
+            vectors, tiles = features.load_vectors(session, ids), features.load_tiles(session, ids)
+        table = labelled.table
+        drift = assay_drift(ledger, run.assay_id, table)
+    shifts, rows = drift.within(table) if drift else (None, None)
+    labels, groups = table.label.to_numpy(str), table.group.to_numpy(str)
+    return Material(vectors, tiles, labels, groups, shifts, rows, notes + labelled.cautions)
+
+
+@contextmanager
+def _scratch_run(ledger: Ledger, found: Survey, imaging: Imaging) -> Iterator[Run]:
+    name, sample = f"evaluation-{uuid.uuid4().hex[:12]}", sample_headers(found.images)
+    with ledger.write() as session:
+        assay = ensure_assay(session, ledger.settings, name, sample, imaging, scratch=True)
+        run = Run(
+            assay_id=assay.id,
+            name=name,
+            purpose="evaluation",
+            path=str(Path(found.images[0].file).parent),
+            fingerprint=name,
+            notes=check_sample(assay, sample),
+            author="evaluate",
+        )
+        register(session, run, found)
+    try:
+        wake_workers(ledger)
+        yield run
+    finally:
+        with ledger.write() as session:
+            session.execute(delete(Label).where(Label.assay_id == assay.id))
+            session.execute(delete(Assay).where(Assay.id == assay.id))

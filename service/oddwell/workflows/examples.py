@@ -1,0 +1,127 @@
+"""The labelled images that a model may learn from, and the groups that are held out together."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Subquery, select
+from sqlalchemy.orm import Session
+
+from oddwell.imaging.quality import QualityLimits
+from oddwell.ledger import features
+from oddwell.ledger.labels import current_labels, surviving_phenotypes
+from oddwell.ledger.tables import Image, PlateWell, TrainingImage
+
+MOST_IMAGES = 40_000  # bounds a fit's memory; more would hardly change it
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """`table` has a row an image content: its ids, `label`, `group`, `well`, `plate`, `solvent`."""
+
+    table: pd.DataFrame
+    limits: QualityLimits
+    cautions: list[str]
+
+
+def usable_labels(session: Session, assay_id: int) -> Labelled:
+    """People's current labels, less those on failed acquisitions."""
+    labels = current_labels(assay_id)
+    named = select(labels).where(labels.c.kind == "phenotype").subquery()
+    table, cautions = _describe(session, assay_id, named), []
+    if len(table) > MOST_IMAGES:
+        cautions.append(f"Of {len(table):,} labels, a sample of each large phenotype is used.")
+        table = _thinned(table)
+    if table.empty:
+        return Labelled(table, QualityLimits(), cautions)
+    quality = features.load_quality(session, table.features_id)
+    limits = QualityLimits.fit(quality, table.label.to_numpy(str))
+    usable = np.array([reason is None for reason in limits.judge(quality)])
+    if not usable.all():
+        cautions.append(f"Labelled images left out as unusable: {np.sum(~usable):,}.")
+    table = table[usable]
+    if lone := _lone_compounds(table):
+        cautions.append(
+            f"Only one compound shows {', '.join(lone)}, so wells were held out instead. "
+            "Other compounds with that effect may be rejected more often than promised."
+        )
+    return Labelled(_grouped(table), limits, cautions)
+
+
+def labels_of_version(session: Session, assay_id: int, version_id: int) -> pd.DataFrame:
+    """What a version was trained on, under today's names."""
+    trained = select(TrainingImage).where(TrainingImage.version_id == version_id).subquery()
+    return _grouped(_describe(session, assay_id, trained))
+
+
+def labels_digest(table: pd.DataFrame) -> str:
+    """Changes with anything in the labels that could change a fit, but not with a renaming."""
+    shaping = table[["features_id", "phenotype_id", "group", "solvent"]]
+    return hashlib.sha256(shaping.to_csv(index=False).encode()).hexdigest()
+
+
+def _describe(session: Session, assay_id: int, labels: Subquery) -> pd.DataFrame:
+    query = (
+        select(
+            labels.c.features_id,
+            labels.c.image_id,
+            labels.c.phenotype_id,
+            Image.plate_id,
+            Image.well_id,
+            Image.timepoint,
+            Image.group.label("given_group"),
+            Image.compound.label("image_compound"),
+            PlateWell.compound,
+            PlateWell.role,
+        )
+        .join_from(labels, Image, Image.id == labels.c.image_id)
+        .outerjoin(PlateWell, PlateWell.id == Image.well_id)
+        .order_by(labels.c.features_id)
+    )
+    result = session.execute(query)
+    table = pd.DataFrame(result.all(), columns=list(result.keys()), dtype=object)
+    survivors = surviving_phenotypes(session, assay_id)
+    table["label"] = table.phenotype_id.map({id_: p.name for id_, p in survivors.items()})
+    table["phenotype_id"] = table.phenotype_id.map({id_: p.id for id_, p in survivors.items()})
+    table["solvent"] = table.role == "negative"
+    compound = table.compound.where(table.well_id.notna(), table.image_compound)
+    table["compound"] = compound.where(~table.solvent, None)  # the solvent is on every plate
+    table["plate"] = _named("plate ", table.plate_id)
+    # Fields of one well can show two phenotypes, and a well changes with time.
+    pooled = "/" + table.timepoint.astype(str) + "/" + table.phenotype_id.astype(str)
+    table["well"] = (_named("well ", table.well_id) + pooled).where(table.well_id.notna(), "")
+    return table
+
+
+def _named(kind: str, values: pd.Series) -> pd.Series:
+    return (kind + values.astype(str)).where(values.notna(), "")
+
+
+def _thinned(table: pd.DataFrame) -> pd.DataFrame:
+    """Draw by a hash of the id, so that new labels hardly change which old ones are kept."""
+    lot = pd.util.hash_array(table.features_id.to_numpy(np.int64))
+    rank = pd.Series(lot, table.index).groupby(table.label).rank(method="first")
+    return table[rank <= MOST_IMAGES // table.label.nunique()]
+
+
+def _lone_compounds(table: pd.DataFrame) -> list[str]:
+    """The phenotypes that would have nothing left to learn from if a compound were held out."""
+    by_label = table.assign(
+        bare=table.compound.isna() | table.given_group.notna(),
+    ).groupby("label")
+    lone = (by_label.compound.nunique() == 1) & ~by_label.bare.any()
+    return list(lone.index[lone])
+
+
+def _grouped(table: pd.DataFrame) -> pd.DataFrame:
+    """The widest unit that is known: the user's group, else the compound, the well, the image."""
+    group = _named("image ", table.features_id)
+    compound = table.compound.where(~table.label.isin(_lone_compounds(table)), None)
+    for kind, values in (
+        ("well ", table.well_id),
+        ("compound ", compound),
+        ("group ", table.given_group),
+    ):
+        group = _named(kind, values).where(values.notna(), group)
+    return table.assign(group=group).reset_index(drop=True)

@@ -1,0 +1,77 @@
+"""Table formats, each written a page at a time. Every writer gives the number of rows."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from oddwell.errors import InputError
+
+FORMULA_START = r"^(?=\s*[=+\-@＝＋－＠]|[\t\r])"
+XLSX_ROWS = 1_048_575  # a sheet's limit, less the header
+
+
+def write_csv(path: Path, pages: Iterable[pd.DataFrame], separator: str = ",") -> int:
+    rows = 0
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for page in pages:
+            inert(page).to_csv(
+                file, sep=separator, index=False, header=not rows, lineterminator="\r\n"
+            )
+            rows += len(page)
+    return rows
+
+
+write_tsv = partial(write_csv, separator="\t")
+
+
+def inert(table: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
+    table = table.copy()
+    for name in table.select_dtypes(["string", object]):
+        distinct = pd.Series(table[name].dropna().unique(), dtype="string")
+        if distinct.str.contains(FORMULA_START).any():
+            table[name] = table[name].astype("string").str.replace(FORMULA_START, "'", regex=True)
+    return table.set_axis(table.columns.str.replace(FORMULA_START, "'", regex=True), axis=1)
+
+
+def write_parquet(path: Path, pages: Iterable[pd.DataFrame]) -> int:
+    import pyarrow
+    from pyarrow.parquet import ParquetWriter
+
+    rows = 0
+    with ExitStack() as stack:
+        for page in pages:
+            table = pyarrow.Table.from_pandas(page, preserve_index=False)
+            if not rows:
+                text = list(page.select_dtypes("string"))
+                writer = stack.enter_context(ParquetWriter(path, table.schema, use_dictionary=text))
+            writer.write_table(table)
+            rows += len(page)
+    return rows
+
+
+def write_xlsx(path: Path, pages: Iterable[pd.DataFrame]) -> int:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    rows = 0
+    try:
+        with Workbook(path, {"constant_memory": True}) as book:
+            sheet = book.add_worksheet("decisions")
+            sheet.freeze_panes(1, 0)
+            # Left to itself, the library takes some text for a formula or a link.
+            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+            for page in pages:
+                if not rows:
+                    sheet.write_row(0, 0, list(page), book.add_format({"bold": True}))
+                if rows + len(page) > XLSX_ROWS:
+                    raise InputError(f"A sheet holds {XLSX_ROWS:,} rows. Export CSV or Parquet.")
+                for values in page.astype(object).where(page.notna(), None).to_numpy().tolist():
+                    rows += 1
+                    sheet.write_row(rows, 0, values)
+    except FileCreateError as error:
+        raise error.args[0] from None
+    return rows

@@ -1,0 +1,113 @@
+"""Training an assay from labelled images. Workers read them and fit the model."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from oddwell.errors import InputError
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.labels import clean_phenotype_name
+from oddwell.ledger.lookup import version_or_none
+from oddwell.ledger.tables import Assay, Refit, Run
+from oddwell.plates.platemap import read_platemap
+from oddwell.plates.survey import Survey, survey
+from oddwell.rejection.methods import DEFAULT_METHOD, make_rejector
+from oddwell.workflows import stages
+from oddwell.workflows.assays import Imaging, check_sample, ensure_assay, sample_headers
+from oddwell.workflows.broker import wake_workers
+from oddwell.workflows.fingerprints import listing_fingerprint
+from oddwell.workflows.register import free_name, register, require_images
+
+FEWEST_LABELS = 3
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a model is fitted. None keeps the active version's choice, or the default."""
+
+    method: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    false_reject: float | None = None
+    correct_plates: bool | None = None
+    control: str | None = None  # the phenotype of untreated wells
+
+
+def complete_recipe(session: Session, assay: Assay, asked: Recipe) -> dict[str, Any]:
+    from oddwell.analysis.correction import CORRECT_BY_DEFAULT
+
+    active = version_or_none(session, assay.active_version_id)
+    default = Recipe(DEFAULT_METHOD, {}, 0.05, CORRECT_BY_DEFAULT)
+    recipe = dict(active.recipe) if active else asdict(default)
+    options = asked.options if asked.method else recipe["options"] | asked.options
+    chosen = {name: value for name, value in asdict(asked).items() if value is not None}
+    return recipe | chosen | {"options": options}
+
+
+def train(
+    ledger: Ledger,
+    labels: Path,
+    assay_name: str,
+    author: str,
+    recipe: Recipe | None = None,
+    imaging: Imaging | None = None,
+    *,
+    platemap: Path | None = None,
+    pattern: str | None = None,
+) -> str:
+    """Queue a training run, creating the assay if it is new, and give the run's name."""
+    recipe = recipe or Recipe()
+    found = survey_labels(labels, pattern)
+    treatments = read_platemap(platemap) if platemap else None
+    sample = sample_headers(found.images)
+    make_rejector(recipe.method or DEFAULT_METHOD, 0.05)  # its slow imports come before the lock
+    with ledger.write() as session:
+        assay = ensure_assay(session, ledger.settings, assay_name, sample, imaging or Imaging())
+        settled = complete_recipe(session, assay, recipe)
+        make_rejector(settled["method"], settled["false_reject"], settled["options"])
+        if assay.active_version_id is None:
+            _require_enough(found, labels, recipe.control)
+        run = Run(
+            assay_id=assay.id,
+            name=free_name(session, f"{assay.name}-training"),
+            purpose="training",
+            path=str(labels.resolve()),
+            fingerprint=listing_fingerprint(found.images),
+            recipe=settled,
+            notes=check_sample(assay, sample),
+            author=author,
+        )
+        # An interrupted attempt would otherwise finish later, and put its older labels on top.
+        unfinished = select(Run).filter_by(assay_id=assay.id, path=run.path, state="running")
+        for earlier in session.scalars(unfinished.filter_by(purpose="training")).all():
+            stages.stop(session, earlier, "cancelled")
+        register(session, run, found, treatments)
+    wake_workers(ledger)
+    return run.name
+
+
+def survey_labels(labels: Path, pattern: str | None) -> Survey:
+    found = survey(labels, pattern=pattern, labelled=True)
+    require_images(found, labels)
+    for name in {image.label for image in found.images if image.label}:
+        try:
+            clean_phenotype_name(name)
+        except InputError as error:
+            raise InputError(f"{labels}: {error}") from None
+    return found
+
+
+def training_outcome(session: Session, run_id: int) -> Refit | None:
+    return session.scalar(select(Refit).where(Refit.run_id == run_id).order_by(Refit.id.desc()))
+
+
+def _require_enough(found: Survey, labels: Path, control: str | None) -> None:
+    counts = Counter(i.label.casefold() for i in found.images if i.label and not i.problem)
+    if max(counts.values(), default=0) < FEWEST_LABELS:
+        cause = next((f" {i.file}: {i.problem}" for i in found.images if i.problem), "")
+        raise InputError(f"{labels} has no phenotype with {FEWEST_LABELS} readable images.{cause}")
+    if control and control.casefold() not in counts:
+        raise InputError(f"--control is {control!r}, but {labels} has no such label.")

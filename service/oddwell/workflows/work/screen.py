@@ -1,0 +1,116 @@
+"""The main job: read a few images and decide on each."""
+
+import os
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import select, update
+
+from oddwell.imaging.source import ImageSource
+from oddwell.ledger import jobs
+from oddwell.ledger.database import Ledger, upsert
+from oddwell.ledger.tables import Assay, Decision, Image, Run
+from oddwell.workflows.work.network import load_extractor
+from oddwell.workflows.work.reader import Reading, read_images
+from oddwell.workflows.work.scorer import Unit, load_scorer
+
+FATAL_STRIKES = 3  # workers that one image may take down before it is blamed
+MOST_DOUBTS = 2  # times a file is looked for again while the files beside it can be read
+
+
+def screen_images(ledger: Ledger, job: jobs.Claim) -> None:
+    with ledger.read() as session:
+        run = session.get_one(Run, job.run_id)
+        network_id = session.get_one(Assay, job.assay_id).network_id
+        query = select(Image.id, Image.plate_id, Image.features_id, Image.problem, Image.source)
+        images = session.execute(query.where(Image.id.in_(job.payload["images"]))).all()
+    assert network_id is not None
+    scorer = load_scorer(ledger, run.version_id) if run.version_id else None
+    unread = {
+        image.id: ImageSource.from_json(image.source)
+        for image in images
+        if image.features_id is None and image.problem is None
+    }
+    if job.strikes and unread and len(images) > 1:
+        return _split(ledger, job)
+    reading = _read(ledger, job, network_id, unread) if unread else Reading()
+    doubts = _blame_lost_files(reading, unread, job.payload.get("doubts", 0))
+    units = [
+        Unit(
+            image.id,
+            image.plate_id,
+            reading.features.get(image.id, image.features_id),
+            reading.problems.get(image.id, image.problem),
+        )
+        for image in images
+        if image.id not in reading.unreached
+    ]
+    decisions = scorer.decide_images(ledger, units) if scorer and job.kind == "screen" else []
+    with ledger.write() as session:
+        if reading.unreached:
+            id_, error = next(iter(reading.unreached.items()))
+            note = f"{unread[id_].files[0]} cannot be reached: {error.strerror or error}."
+            jobs.delay(session, job, note, {"images": list(reading.unreached), "doubts": doubts})
+        else:
+            jobs.finish(session, job)
+        if read := [unit for unit in units if unit.id in unread]:
+            rows = [{"id": u.id, "features_id": u.features_id, "problem": u.problem} for u in read]
+            session.execute(update(Image), rows)
+        if decisions:
+            rows = [decision | {"run_id": run.id} for decision in decisions]
+            session.execute(upsert(session, Decision).on_conflict_do_nothing(), rows)
+    return None
+
+
+def _split(ledger: Ledger, job: jobs.Claim) -> None:
+    """A worker died on this job. Apart, its images cannot hold each other up."""
+    with ledger.write() as session:
+        jobs.finish(session, job)
+        singles = ({"images": [id_]} for id_ in job.payload["images"])
+        jobs.enqueue(session, job.kind, singles, assay_id=job.assay_id, run_id=job.run_id)
+
+
+def _read(
+    ledger: Ledger, job: jobs.Claim, network_id: int, sources: dict[int, ImageSource]
+) -> Reading:
+    extractor = load_extractor(ledger, network_id)
+    if job.strikes < FATAL_STRIKES:
+        return read_images(ledger, extractor, network_id, sources)
+    # If it is the network that kills workers, die here too and leave the image unblamed.
+    preprocessing = extractor.network.preprocessing
+    shape = (len(preprocessing.channels), preprocessing.tiling.height, preprocessing.tiling.width)
+    extractor.extract([extractor.prepare(np.zeros(shape, np.uint8))])
+    problem = f"reading it crashed or hung a worker {job.strikes} times"
+    return Reading(problems=dict.fromkeys(sources, problem))
+
+
+def _blame_lost_files(reading: Reading, sources: dict[int, ImageSource], doubts: int) -> int:
+    """Make errors of files that stay out of reach on storage that works. Give the new doubts."""
+    paths = [
+        Path(os.fsdecode(error.filename or sources[id_].files[0]))
+        for id_, error in reading.unreached.items()
+    ]
+    if not paths or not all(map(_neighbours_answer, paths)):
+        return 0
+    if doubts >= MOST_DOUBTS:
+        for (id_, error), path in zip(reading.unreached.items(), paths, strict=True):
+            reading.problems[id_] = f"{path.name} cannot be read: {error.strerror or error}"
+        reading.unreached.clear()
+    return doubts + 1
+
+
+def _neighbours_answer(path: Path) -> bool:
+    """Whether another image in the same folder can be read."""
+    with suppress(OSError):
+        others = (p for p in path.parent.iterdir() if p.suffix == path.suffix and p != path)
+        for other in islice(others, 20):
+            with suppress(OSError):
+                if other.is_dir():  # a field of an OME-Zarr plate
+                    return True
+                if other.is_file():
+                    with other.open("rb") as file:
+                        file.read(1)
+                    return True
+    return False
