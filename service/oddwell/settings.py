@@ -76,16 +76,15 @@ class Settings:
 
     def confine(self, path: Path) -> None:
         """Refuse a path that leads outside the image folders, by `..` or by a symbolic link."""
-        if not self.image_roots:
-            raise InputError(
-                "No image folder is open to the dashboard or the API. "
-                "Name one in ODDWELL_IMAGE_ROOTS and start them again."
-            )
         if "\0" not in str(path):
             target = Path(os.path.realpath(path))
-            if any(target.is_relative_to(root.resolve()) for root in self.image_roots):
+            roots = (*self.image_roots, self.demo_folder)
+            if any(target.is_relative_to(root.resolve()) for root in roots):
                 return
-        raise InputError(f"{path} is outside the image folders (ODDWELL_IMAGE_ROOTS).")
+        raise InputError(
+            f"{path} is outside the image folders. They are named by ODDWELL_IMAGE_ROOTS, "
+            "or by --images, when Oddwell starts."
+        )
 
 
 def _absolute(path: str) -> Path:

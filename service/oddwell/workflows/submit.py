@@ -31,6 +31,7 @@ class Request:
     idempotency_key: str | None = None
     new_assay: Imaging | None = None  # create the assay if it is missing, to label its images later
     confined: bool = False  # the paths came over the network, and must lie in the image folders
+    platemap_is_upload: bool = False  # a temporary file of our own, so it lies elsewhere
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Submission:
 def preview(ledger: Ledger, request: Request) -> Survey:
     """What a request would submit."""
     allowed = ledger.settings.confine if request.confined else None
-    if allowed and request.platemap:
+    if allowed and request.platemap and not request.platemap_is_upload:
         allowed(request.platemap)
     return survey(request.path, pattern=request.pattern, allowed=allowed)
 
