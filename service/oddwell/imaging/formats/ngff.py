@@ -17,7 +17,6 @@ from oddwell.imaging.formats.stack import (
     check_counts,
 )
 
-MARKERS = (".zattrs", "zarr.json")
 MAX_CHUNKS = 100_000  # a plane
 # A store names its own codecs, and some of those that zarr knows, such as pickle, run code.
 CODECS = {"blosc", "zstd", "zlib", "gzip", "lz4", "bz2", "lzma", "delta", "shuffle"}
@@ -63,18 +62,18 @@ def zarr_fields(store: Path) -> Iterator[Field]:
     metadata = attributes(store)
     if "plate" in metadata:
         for well in metadata["plate"]["wells"]:
-            yield from zarr_fields_of_well(_inside(store, well["path"]))
+            yield from _well_fields(_inside(store, well["path"]))
     elif "well" in metadata:
-        yield from zarr_fields_of_well(store)
+        yield from _well_fields(store)
     elif "multiscales" in metadata:
         yield Field((str(store),))
 
 
-def zarr_fields_of_well(well: Path) -> Iterator[Field]:
+def _well_fields(well: Path) -> Iterator[Field]:
     images = attributes(well).get("well", {}).get("images") or [{"path": "0"}]
-    for site, image in enumerate(images, start=1):
+    for site, image in enumerate(images):
         name = image["path"].strip("/")
-        yield Field((str(_inside(well, name)),), site=int(name) + 1 if name.isdecimal() else site)
+        yield Field((str(_inside(well, name)),), site=int(name) if name.isdecimal() else site)
 
 
 def _axis(axis: str | dict[str, str]) -> str:

@@ -1,0 +1,100 @@
+"""What a table's headers mean."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oddwell.errors import InputError
+from oddwell.plates.doses import known_unit
+
+# Compared without case, spaces, punctuation or a leading `Metadata_`. Earlier spellings win.
+SPELLINGS = {
+    "file": "file filename filepath path image imagefile imagepath imagename imagefilename",
+    "label": "label phenotype class classlabel classname moa",
+    "group": "group",
+    "plate": "plate platebarcode assayplatebarcode barcode plateid platename "
+    "destinationplatebarcode destinationplate platenumber plateno",
+    "well": "well wellposition wellid wellname welladdress destinationwell wells",
+    "row": "row wellrow rowid",
+    "column": "column col wellcolumn wellcol columnid",
+    "site": "site field fov fieldid siteid",
+    "time": "timepoint timepointid",
+    "channel": "channel",
+    "plane": "plane zplane planeid z",
+    "compound": "compound compoundname compounds drug drugname treatment pertiname compoundid "
+    "cmpd cpd cpdid perturbation fungicide chemical substance broadsample jcp2022 pertid "
+    "sample sampleid samplename",
+    "dose": "dose concentration conc doses finalconcentration finalconc compoundconcentration "
+    "drugconcentration treatmentdose pertdose",
+    "unit": "unit units doseunit doseunits concentrationunit concentrationunits concunit "
+    "pertdoseunit",
+    "role": "role controltype wellrole welltype perttype",
+    "kind": "control type sampletype",  # a role only if its words are those of roles
+    "expected": "expected expectedphenotype expectedlabel controlphenotype",
+}
+MEANINGS = {word: name for name, words in SPELLINGS.items() for word in words.split()}
+RANKS = {word: rank for rank, word in enumerate(MEANINGS)}
+MAX_HEADER_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class Heading:
+    meaning: str
+    rank: int
+    unit: str | None = None
+
+
+def read_heading(header: str) -> Heading | None:
+    text = re.sub(r"^(image_)?metadata[_ ]", "", header[:MAX_HEADER_LENGTH], flags=re.IGNORECASE)
+    if (key := _key(text)) in MEANINGS:
+        return Heading(MEANINGS[key], RANKS[key])
+    for cut in re.finditer(r"[\s_(\[,/.-]+(?:in )?", text):
+        key, rest = _key(text[: cut.start()]), text[cut.end() :].strip(" )]")
+        if MEANINGS.get(key) == "dose" and (known_unit(rest) or cut[0].strip() in ("(", "[")):
+            return Heading("dose", RANKS[key], known_unit(rest) or rest)
+    if len(text) > 1 and (unit := known_unit(text)):
+        return Heading("dose", len(RANKS), unit)
+    return None
+
+
+class Columns:
+    """A header row: which column serves each purpose."""
+
+    def __init__(self, headers: Sequence[str]) -> None:
+        self.headers = list(headers)
+        self.headings = {i: found for i, h in enumerate(headers) if (found := read_heading(h))}
+        self.index: dict[str, int] = {}
+        for i, heading in sorted(self.headings.items(), key=lambda item: item[1].rank):
+            self.index.setdefault(heading.meaning, i)
+
+    def __contains__(self, meaning: str) -> bool:
+        return meaning in self.index
+
+    @property
+    def has_wells(self) -> bool:
+        return "well" in self or ("row" in self and "column" in self)
+
+    def all_of(self, meaning: str) -> list[int]:
+        return [i for i, heading in self.headings.items() if heading.meaning == meaning]
+
+    def cell(self, cells: Sequence[str], meaning: str) -> str:
+        index = self.index.get(meaning, len(cells))
+        return cells[index] if index < len(cells) else ""
+
+    def check_distinct(self, where: str) -> None:
+        for meaning, chosen in self.index.items():
+            rivals = [
+                self.headers[i]
+                for i in self.all_of(meaning)
+                if self.headings[i].rank == self.headings[chosen].rank
+                and self.headings[i].unit == self.headings[chosen].unit
+            ]
+            if len(rivals) > 1:
+                raise InputError(
+                    f"{where}: the columns {' and '.join(map(repr, rivals))} both give the "
+                    f"{meaning}. Rename or remove one."
+                )
+
+
+def _key(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.casefold())

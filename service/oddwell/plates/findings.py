@@ -1,0 +1,95 @@
+"""What a survey finds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+from oddwell.imaging.source import ImageSource
+from oddwell.plates.platemap import PlateMap
+from oddwell.plates.wells import Well
+
+EXAMPLES = 8
+
+
+@dataclass(slots=True)
+class FoundImage:
+    source: ImageSource
+    file: str  # its first file, as the user would find it
+    plate: str | None = None
+    well: Well | None = None
+    site: int | None = None
+    timepoint: int = 0  # 0 where there is no series
+    label: str | None = None
+    group: str | None = None
+    compound: str | None = None
+    problem: str | None = None  # a fault in its set of files, which no reading can mend
+
+    @property
+    def place(self) -> str:
+        if self.well is None:
+            return self.file
+        return f"{self.plate or ''} {field_name(self.well, self.site, self.timepoint)}".strip()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "plate": self.plate,
+            "well": self.well and self.well.name,
+            "site": self.site,
+            "timepoint": self.timepoint,
+            "files": self.source.files,
+            "channels": list(dict.fromkeys(p.channel for p in self.source.parts if p.channel)),
+            "label": self.label,
+            "group": self.group,
+            "compound": self.compound,
+            "problem": self.problem,
+        }
+
+
+class Ignored(NamedTuple):
+    path: str
+    reason: str
+
+
+@dataclass
+class PlateSummary:
+    name: str
+    wells: int
+    sites: list[int]
+    timepoints: list[int]
+    channels: list[str]  # those that file names or sidecars give
+    found: int
+    expected: int
+
+
+@dataclass
+class Survey:
+    layout: str = ""
+    images: list[FoundImage] = field(default_factory=list)
+    ignored: list[Ignored] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    platemap: PlateMap | None = None  # what a table of images says of its wells
+    plates: list[PlateSummary] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "layout": self.layout,
+            "plates": [vars(plate) for plate in self.plates],
+            "images": [image.to_json() for image in self.images],
+            "ignored": [entry._asdict() for entry in self.ignored],
+            "problems": self.problems,
+        }
+
+
+def field_name(well: Well, site: int | None, timepoint: int) -> str:
+    return well.name + f" site {site}" * (site is not None) + f" time {timepoint}" * bool(timepoint)
+
+
+def some(items: Iterable[str], count: int, separator: str = ", ") -> str:
+    """The first few of `count` items, for a message."""
+    more = f" and {count - EXAMPLES:,} more" if count > EXAMPLES else ""
+    return separator.join(islice(items, EXAMPLES)) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

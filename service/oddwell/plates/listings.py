@@ -1,0 +1,266 @@
+"""Tables that list images: a row a file, or CellProfiler's LoadData with a row a field."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from urllib.parse import unquote
+
+from oddwell.errors import ImageError, InputError
+from oddwell.plates.columns import Columns
+from oddwell.plates.conventions import Name, Pattern, number_in, parse_name
+from oddwell.plates.files import File, Gate, fault_of, stem_of, unpack, unpack_zarr
+from oddwell.plates.findings import FoundImage, Ignored, Survey, counted, some
+from oddwell.plates.gathering import gather
+from oddwell.plates.naming import split_plates, tell_apart
+from oddwell.plates.platemap import Entry, MapBuilder
+from oddwell.plates.sidecars import Sidecar
+from oddwell.plates.tables import MAX_TITLE_ROWS, Faults, Sheet, read_sheets, records, well_text
+from oddwell.plates.walking import add_folder_keys, plate_folder
+from oddwell.plates.wells import parse_well
+
+MAX_BYTES = 256 * 2**20
+TABLE, LOAD_DATA = "table", "CellProfiler LoadData"
+LOAD_DATA_COLUMN = re.compile(r"(?:Image_)?(FileName|PathName|URL)_(?!Illum)(.+)", re.IGNORECASE)
+NOTES = ("label", "group", "compound")
+TREATMENT = ("compound", "dose", "unit", "role", "expected")
+MAX_NUMBER = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Channel:
+    """Where a row names one of its files."""
+
+    name: str | None
+    file: int
+    folder: int | None = None
+
+
+class Listing:
+    """Reads one table into a survey."""
+
+    def __init__(self, path: Path, real: Path, gate: Gate, survey: Survey) -> None:
+        self.folder, self.gate, self.survey = str(path.parent), gate, survey
+        self.sheet, self.columns, self.channels = _find_header(real)
+        self.faults = Faults()
+        self._notes: dict[int, tuple[str | None, ...]] = {}
+        self._treatments: dict[int, tuple[str, ...]] = {}
+        self._shared = cache(lambda value: value)  # one copy of each repeated cell
+        self._treated = sorted(i for name in TREATMENT for i in self.columns.all_of(name))
+
+    def read(self, pattern: Pattern | None, labelled: bool) -> None:
+        if labelled and "label" not in self.columns:
+            raise InputError(
+                f"{self.sheet.where} has no `label` column. "
+                f"Its columns are {', '.join(self.columns.headers[:20])}."
+            )
+        self.survey.layout = LOAD_DATA if self.channels[0].name else TABLE
+        files = list(self._files(labelled))
+        self.faults.raise_any()
+        plates = self._by_plate(files, pattern)
+        rows = []
+        for plate, members in plates:
+            rows += gather(list(self._unpack(members)), plate, Sidecar(), self.survey)
+        rows.sort(key=lambda pair: min(file.row for file in pair[1]))
+        seen: dict[object, int] = {}
+        for image, members in rows:
+            row = members[0].row
+            image.label, image.group, image.compound = self._notes[row]
+            first = seen.setdefault(image.source, row)
+            for other in {first, *(file.row for file in members)} - {row}:
+                self._check_agree(image, other, row)
+            if first != row:
+                image.problem = f"row {row} lists it again, after row {first}"
+            self.survey.images.append(image)
+        self._read_treatments(rows)
+        self.faults.raise_any()
+
+    def _files(self, labelled: bool) -> Iterator[File]:
+        columns, unlabelled = self.columns, []
+        for row, cells in records(self.sheet, columns, self.faults):
+            try:
+                files = self._row(row, cells)
+            except InputError as error:
+                self.faults.add(f"{self.sheet.where}, row {row}", str(error).rstrip("."))
+                continue
+            if labelled and not columns.cell(cells, "label"):
+                self.survey.ignored.append(Ignored(files[0].shown, "its row has no label"))
+                unlabelled.append(str(row))
+                continue
+            self._notes[row] = self._shared(tuple(columns.cell(cells, n) or None for n in NOTES))
+            self._treatments[row] = self._shared(tuple(cells[i] for i in self._treated))
+            yield from files
+        if unlabelled:
+            self.survey.problems.append(
+                f"{self.sheet.where}: {counted(len(unlabelled), 'row')} without a label "
+                f"left out: {some(unlabelled, len(unlabelled))}."
+            )
+
+    def _row(self, row: int, cells: list[str]) -> list[File]:
+        columns = self.columns
+        well = self._shared(well_text(columns, cells)) if columns.has_wells else ""
+        if well:
+            parse_well(well)
+        site, plane, time = (_whole(columns.cell(cells, n), n) for n in ("site", "plane", "time"))
+        plate = self._shared(columns.cell(cells, "plate")) or None
+        files = []
+        for channel in self.channels:
+            if not cells[channel.file]:
+                continue
+            shown = self._locate(cells, channel)
+            real = self.gate.resolve(shown)
+            stain = channel.name or self._shared(columns.cell(cells, "channel")) or None
+            name = Name(self.survey.layout, plate, well or None, site, stain, plane, time)
+            if channel.name and not (well and site is not None and plane is not None):
+                name.image = str(row)
+            files.append(File(shown, real, name, fault_of(real), row=row))
+        if not files:
+            raise InputError("it names no file")
+        return files
+
+    def _locate(self, cells: list[str], channel: Channel) -> str:
+        text = cells[channel.file]
+        if text.startswith("file:"):
+            text = "/" + unquote(text.removeprefix("file:")).lstrip("/")
+        elif channel.folder is not None and cells[channel.folder]:
+            text = f"{cells[channel.folder]}/{text}"
+        if re.match(r"\w\w+://", text):
+            raise InputError(f"{text} is an address, not a file; download or mount it first")
+        # A table made on Windows parts its folders with backslashes.
+        return os.path.normpath(os.path.join(self.folder, text.replace("\\", "/")))  # noqa: PTH118
+
+    def _by_plate(
+        self, files: list[File], pattern: Pattern | None
+    ) -> list[tuple[str | None, list[File]]]:
+        plates: dict[str | None, list[File]] = defaultdict(list)
+        folders: dict[Path, list[File]] = defaultdict(list)
+        plate_folders = cache(lambda folder: plate_folder(Path(folder)))
+        is_placed = self.survey.layout == LOAD_DATA or not _read_names(files, pattern)
+        for file in files:
+            if is_placed or "plate" in self.columns or self.columns.has_wells:
+                plates[file.name.plate].append(file)
+            else:
+                folders[plate_folders(file.shown.rpartition("/")[0])].append(file)
+        split = [
+            (name or "", folder, members)
+            for folder, found in folders.items()
+            for name, members in split_plates(found, folder)
+        ]
+        names = tell_apart([(name, folder) for name, folder, _ in split])
+        return [*plates.items(), *zip(names, (members for *_, members in split), strict=True)]
+
+    def _unpack(self, files: list[File]) -> Iterator[File]:
+        plain = []
+        for file in files:
+            try:
+                fields = unpack_zarr(file.shown, file.path) if _is_store(file) else []
+            except ImageError:
+                fields = []
+            for field in fields:
+                time, field.row = field.name.time, file.row
+                if not field.name.well:
+                    field.name = Name(TABLE, None, file.name.well, file.name.site, time=time)
+            yield from fields
+            if not fields:
+                plain.append(file)
+        yield from unpack(plain, self.gate)
+
+    def _check_agree(self, image: FoundImage, row: int, other: int) -> None:
+        for what, one, two in zip(NOTES, self._notes[row], self._notes[other], strict=True):
+            if one != two:
+                self.faults.add(
+                    f"{self.sheet.where}, rows {min(row, other)} and {max(row, other)}",
+                    f"{Path(image.file).name} has both the {what} {one!r} and {two!r}",
+                )
+
+    def _read_treatments(self, rows: list[tuple[FoundImage, list[File]]]) -> None:
+        entries: dict[object, Entry] = {}
+        for image, members in rows:
+            row = members[0].row
+            if image.well and any(cells := self._treatments[row]):
+                key = image.plate or "", image.well.name, cells
+                if key not in entries:
+                    entries[key] = Entry(f"{self.sheet.where}, row {row}", *key[:2], list(cells))
+        if entries:
+            builder = MapBuilder(self.faults)
+            columns = Columns([self.columns.headers[i] for i in self._treated])
+            builder.add(columns, list(entries.values()), blank_is_solvent=False)
+            self.survey.platemap = builder.build()
+
+
+def _is_store(file: File) -> bool:
+    return file.fault is not None and Path(file.path).is_dir()
+
+
+def _read_names(files: list[File], pattern: Pattern | None) -> bool:
+    """Fill in what the table leaves out from the file names, if all of them follow a convention."""
+    names = []
+    for file in files:
+        folder, _, filename = file.shown.rpartition("/")
+        name = pattern.parse(file.shown) if pattern else parse_name(stem_of(filename))
+        if name is None or not name.is_telling:
+            return False
+        names.append(
+            add_folder_keys(name, Path(folder)) if "Step_" in folder or "Point_" in folder else name
+        )
+    # A table of one channel's files is a table of plain images.
+    has_channels = len({name.channel for name in names}) > 1
+    for file, found in zip(files, names, strict=True):
+        given = file.name
+        if not given.well:
+            given.well, given.plate = found.well, given.plate or found.plate
+            given.layout, given.step = found.layout, found.step
+        for key in ("site", "plane", "time", "image", "action"):
+            if getattr(given, key) is None:
+                setattr(given, key, getattr(found, key))
+        if has_channels:
+            given.channel = given.channel or found.channel
+    return True
+
+
+def _whole(cell: str, what: str) -> int | None:
+    if cell.casefold() in ("", "na", "nan", "n/a"):
+        return None
+    match = re.fullmatch(r"[^\W\d]*[ _]?(\d{1,10})(?:[.,]0+)?", cell)
+    if not match or int(match[1]) > MAX_NUMBER:
+        raise InputError(f"the {what} {cell[:40]!r} is not a whole number")
+    return number_in(match[1])
+
+
+def _find_header(path: Path) -> tuple[Sheet, Columns, list[Channel]]:
+    tables = []
+    for sheet in read_sheets(path, MAX_BYTES):
+        for _, cells in islice(sheet.rows, MAX_TITLE_ROWS):
+            columns = Columns(cells)
+            channels = _load_data_channels(cells)
+            if not channels and "file" in columns:
+                channels = [Channel(None, columns.index["file"])]
+            if channels:
+                tables.append((sheet, columns, channels))
+                break
+    if not tables:
+        raise InputError(
+            f"{path.name} has no `file` column, nor CellProfiler's `FileName_` columns."
+        )
+    if len(tables) > 1:
+        names = " and ".join(repr(sheet.name) for sheet, _, _ in tables[:2])
+        raise InputError(f"{path.name} lists images in sheets {names}. Keep them in one.")
+    return tables[0]
+
+
+def _load_data_channels(headers: list[str]) -> list[Channel]:
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for index, header in enumerate(headers):
+        if match := LOAD_DATA_COLUMN.fullmatch(header):
+            found[match[2]][match[1].lower()] = index
+    return [
+        Channel(name, at["filename"], at.get("pathname"))
+        if "filename" in at
+        else Channel(name, at["url"])
+        for name, at in found.items()
+        if "filename" in at or "url" in at
+    ]

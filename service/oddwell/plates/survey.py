@@ -1,0 +1,203 @@
+"""Find the images in whatever a lab points at, and account for everything else that is there."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from oddwell.errors import InputError
+from oddwell.plates import tables
+from oddwell.plates.conventions import Pattern
+from oddwell.plates.files import IMAGE_SUFFIXES, Allowed, Gate
+from oddwell.plates.findings import FoundImage, Survey, counted, some
+from oddwell.plates.gathering import gather, summarise
+from oddwell.plates.listings import Listing
+from oddwell.plates.naming import split_plates, tell_apart
+from oddwell.plates.sidecars import Sidecar, read_sidecar, sidecar_reader
+from oddwell.plates.walking import UNMATCHED, UNNAMEABLE, UNREAD, Batch, Walker
+
+__all__ = ["FoundImage", "Survey", "survey"]
+
+NO_LABEL = "not in a phenotype's folder"
+WORTH_A_WARNING = (UNMATCHED, UNNAMEABLE, UNREAD, NO_LABEL)
+
+
+@dataclass
+class _Plate:
+    name: str
+    folder: Path
+    images: list[FoundImage]
+    sidecar: Sidecar
+
+
+def survey(
+    path: Path | str,
+    *,
+    pattern: str | None = None,
+    labelled: bool = False,
+    allowed: Allowed | None = None,
+    mapped: Collection[str] = (),
+) -> Survey:
+    """Survey a folder, a table or one image. No pixels are decoded.
+
+    `allowed` sees the real path of everything that could lead elsewhere, before it is opened.
+    `mapped` are a plate map's plates: where a folder and its files offer different names for a
+    plate, the one that the map uses is taken.
+    """
+    if "\0" in str(path):
+        raise InputError("A path cannot hold a null character.")
+    gate, found = Gate(allowed), Survey()
+    given = Path(path).expanduser().absolute()
+    real = Path(gate.resolve(str(given)))
+    try:
+        real.stat()
+    except OSError as error:
+        missing = isinstance(error, FileNotFoundError)
+        cause = "does not exist" if missing else f"cannot be read: {error.strerror}"
+        raise InputError(f"{given} {cause}.") from error
+    shown = real if real.is_dir() else given.parent.resolve() / given.name
+    own = Pattern(pattern) if pattern else None
+    walker = Walker(gate, own, found)
+
+    if real.is_dir() and labelled:
+        _survey_labelled(walker, real)
+    elif real.is_dir():
+        _survey_plates(walker, walker.batches(real, str(real)), real, mapped)
+    elif shown.suffix.lower() in IMAGE_SUFFIXES and not labelled:
+        _survey_plates(walker, iter([walker.single(shown, str(real))]), None, mapped)
+    elif shown.suffix.lower() in (*tables.SUFFIXES, ""):
+        Listing(shown, real, gate, found).read(own, labelled)
+        _summarise_by_name(found)
+    else:
+        kinds = "a folder or a table" if labelled else "a folder, a table or a TIFF, PNG or JPEG"
+        raise InputError(f"{given} is not {kinds}.")
+    _unify_labels(found)
+    _warn(found, given)
+    return found
+
+
+def _survey_plates(
+    walker: Walker, batches: Iterator[Batch], root: Path | None, mapped: Collection[str]
+) -> None:
+    found, plates, layouts = walker.survey, [], Counter[str]()
+    for batch in batches:
+        layouts.update(file.name.layout for file in batch.files)
+        sidecar = _read_sidecars(batch, walker, root)
+        if root and (absent := sidecar.files - {f.shown.rpartition("/")[2] for f in batch.files}):
+            found.problems.append(
+                f"{batch.folder}: {len(absent):,} of the {counted(len(sidecar.files), 'file')} "
+                f"in its index not found: {some(sorted(absent), len(absent))}."
+            )
+        sidecar.files.clear()
+        for name, files in split_plates(
+            batch.files, batch.folder, declared=sidecar.plate, mapped=mapped
+        ):
+            images = [image for image, _ in gather(files, name, sidecar, found)]
+            if name is not None:
+                images.sort(key=lambda image: (image.well, image.site or 0, image.timepoint))
+                plates.append(_Plate(name, batch.folder, images, sidecar if root else Sidecar()))
+            found.images += images
+    names = tell_apart([(plate.name, plate.folder) for plate in plates])
+    for name, plate in zip(names, plates, strict=True):
+        if name != plate.name:
+            found.problems.append(
+                f"Several folders hold a plate {plate.name}. That in {plate.folder} is {name}."
+            )
+            for image in plate.images:
+                image.plate = name
+        summarise(name, plate.images, plate.sidecar, found)
+    found.layout = ", ".join(layout for layout, _ in layouts.most_common())
+
+
+def _survey_labelled(walker: Walker, root: Path) -> None:
+    found = walker.survey
+    found.layout = "a folder a phenotype"
+    for entry in walker.listing(root, str(root)):
+        folder = root / entry.name
+        if not entry.is_dir():
+            is_image = entry.name.lower().endswith(IMAGE_SUFFIXES)
+            walker.ignore(str(folder), NO_LABEL if is_image else "not an image")
+            continue
+        before = len(found.images)
+        for batch in walker.batches(folder, walker.real_path(entry), top=folder):
+            sidecar = _read_sidecars(batch, walker, None)
+            for name, files in split_plates(
+                batch.files,
+                batch.folder,
+                declared=sidecar.plate,
+                prefer_prefix=batch.folder == folder,
+            ):
+                for image, _ in gather(files, name, sidecar, found):
+                    image.label = entry.name.strip()
+                    found.images.append(image)
+        if len(found.images) == before:
+            found.problems.append(f"The folder {entry.name} holds no images.")
+    _summarise_by_name(found)
+
+
+def _read_sidecars(batch: Batch, walker: Walker, root: Path | None) -> Sidecar:
+    """Read the sidecars in a plate's folder, also when only a part of it was submitted."""
+    paths = dict(batch.sidecars)
+    first = Path(batch.files[0].shown)
+    above = [f for f in first.parents if f.is_relative_to(batch.folder)] if not paths else []
+    for folder in (f for f in above if root is None or not f.is_relative_to(root)):
+        try:
+            for path in sorted(Path(walker.gate.resolve(str(folder))).iterdir()):
+                if sidecar_reader(path.name) and not path.name.startswith("."):
+                    paths.setdefault(path.name, walker.gate.resolve(str(path)))
+        except (InputError, OSError):
+            break  # the user did not ask for this folder, so being kept out of it is no fault
+    sidecar = Sidecar()
+    for name, real in paths.items():
+        try:
+            read_sidecar(Path(real), name, sidecar)
+        except InputError as error:
+            walker.survey.problems.append(str(error))
+    # Settings that several plates' files share cannot be told to be any one's.
+    if sum(name.lower().endswith(".htd") for name in paths) > 1:
+        return Sidecar()
+    return sidecar
+
+
+def _summarise_by_name(found: Survey) -> None:
+    """Summarise a chosen set of images, from which no field can be said to be missing."""
+    plates = defaultdict(list)
+    for image in found.images:
+        if image.well:
+            plates[image.plate or ""].append(image)
+    chosen = Survey()
+    for name, images in plates.items():
+        summarise(name, images, Sidecar(), chosen)
+    for plate in chosen.plates:
+        plate.expected = plate.found
+    found.plates = chosen.plates
+
+
+def _unify_labels(found: Survey) -> None:
+    """`Normal` and `normal` are one phenotype, spelt as most rows spell it."""
+    counts = Counter(image.label for image in found.images if image.label)
+    usual: dict[str, str] = {}
+    spellings = {
+        label: usual.setdefault(" ".join(label.casefold().split()), label)
+        for label, _ in counts.most_common()
+    }
+    for label, spelling in spellings.items():
+        if label != spelling:
+            found.problems.append(f"The label {label!r} is read as {spelling!r}.")
+    for image in found.images:
+        image.label = image.label and spellings[image.label]
+
+
+def _warn(found: Survey, path: Path) -> None:
+    for reason in WORTH_A_WARNING:
+        if names := [Path(file).name for file, why in found.ignored if why == reason]:
+            found.problems.append(
+                f"{counted(len(names), 'file')} left out ({reason}): {some(names, len(names))}."
+            )
+    if faulty := [image for image in found.images if image.problem]:
+        each = (f"{image.place}: {image.problem}" for image in faulty)
+        found.problems.append(
+            f"{counted(len(faulty), 'image')} cannot be used. {some(each, len(faulty), '. ')}."
+        )
+    if not found.images:
+        found.problems.append(f"There are no images in {path}.")
