@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oddwell.cli import demo, evaluate, inspect, models, runs, train
+from oddwell.cli import demo, evaluate, inspect, models, runs, services, train
 from oddwell.errors import OddwellError
 
 app = typer.Typer(
@@ -36,6 +36,16 @@ COMMANDS = {
         models.pin,
         models.unpin,
         models.schedule,
+    ),
+    "Services": (
+        services.up,
+        services.worker,
+        services.scheduler,
+        services.dashboard,
+        services.api,
+        services.health,
+        services.migrate,
+        services.backup,
     ),
 }
 for panel, commands in COMMANDS.items():
