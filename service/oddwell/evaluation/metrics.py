@@ -23,6 +23,18 @@ def auroc(known: np.ndarray, unknown: np.ndarray) -> float:
     return float(roc_auc_score(is_unknown, np.concatenate([known, unknown])))
 
 
+def known_at_rejection(
+    known: np.ndarray, right: np.ndarray, unknown: np.ndarray, rejections: np.ndarray
+) -> np.ndarray:
+    """The known accuracy left by the loosest cuts on novelty that reach each share of rejections.
+
+    `known` and `unknown` are novelties, and `right` marks the known images that are named rightly.
+    """
+    cuts = np.append(np.inf, np.sort(unknown)[::-1])
+    needed = np.ceil(np.round(rejections * len(unknown), 9)).astype(int)
+    return np.searchsorted(np.sort(known[right]), cuts[needed]) / len(known)
+
+
 def confusion(labels: np.ndarray, calls: np.ndarray) -> dict[str, dict[str, int]]:
     """Count the calls made of each true phenotype."""
     return {

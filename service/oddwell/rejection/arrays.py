@@ -1,6 +1,10 @@
 """Checks on the arrays that enter a method, and the assembly of those that leave it."""
 
+from collections.abc import Callable
+from typing import Annotated
+
 import numpy as np
+from annotated_types import Ge, Lt
 from numpy.typing import ArrayLike
 
 from oddwell.errors import InputError
@@ -8,6 +12,8 @@ from oddwell.rejection.base import AMBIGUOUS, KNOWN, NOVEL, Decisions
 from oddwell.rejection.splits import single_group_phenotypes
 
 MIN_IMAGES = 4
+
+Seed = Annotated[int, Ge(0), Lt(2**32)]
 
 
 def as_vectors(X: ArrayLike, width: int | None = None) -> np.ndarray:
@@ -17,8 +23,16 @@ def as_vectors(X: ArrayLike, width: int | None = None) -> np.ndarray:
 
 def as_tiles(X: ArrayLike, width: int | None = None) -> np.ndarray:
     """Check tile vectors (n, tiles, d), taking (n, d) as one tile an image."""
-    tiles = np.asarray(X, np.float32)
+    tiles = np.asarray(X)
+    if tiles.dtype != np.float16:  # as stored; a wider copy of every tile could fill the memory
+        tiles = tiles.astype(np.float32, copy=False)
     return _checked(tiles[:, None] if tiles.ndim == 2 else tiles, 3, width)
+
+
+def in_batches(function: Callable[[np.ndarray], np.ndarray], tiles: np.ndarray) -> np.ndarray:
+    """Apply a function of images to a few thousand of their tiles at a time, in full precision."""
+    batches = np.array_split(tiles, 1 + len(tiles) * tiles.shape[1] // 4096)
+    return np.concatenate([function(batch.astype(float)) for batch in batches])
 
 
 def _checked(X: np.ndarray, axes: int, width: int | None) -> np.ndarray:

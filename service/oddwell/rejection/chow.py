@@ -28,7 +28,7 @@ class ChowRejector(Rejector):
     false_reject: float = 0.05
     reject_cost: Annotated[float, Gt(0), Lt(1)] | None = None
     axes: Annotated[int, Ge(1)] = 64
-    seed: Annotated[int, Ge(0), Lt(2**32)] = 0
+    seed: arrays.Seed = 0
 
     def fit(
         self,

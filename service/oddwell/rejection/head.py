@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from oddwell.rejection.arrays import standard_scale
+from oddwell.rejection.arrays import in_batches, standard_scale
 
 STEPS, BATCH, MAX_TILES = 150, 96, 20_000
 DECAY = 0.01
@@ -16,29 +16,30 @@ DECAY = 0.01
 class Head:
     """One dense layer with a softmax, over frozen features."""
 
-    centre: np.ndarray  # (d,)
     kernel: np.ndarray  # (d, classes)
     bias: np.ndarray  # (classes,)
 
     @classmethod
-    def train(cls, tiles: np.ndarray, targets: np.ndarray, images: np.ndarray, seed: int) -> Self:
-        """Learn from the rows `images` of tiles (n, tiles, d). Every tile has its image's class."""
+    def train(cls, tiles: np.ndarray, targets: np.ndarray, used: np.ndarray, seed: int) -> Self:
+        """Learn from the images `used` (a mask) of tiles (n, tiles, d), one output a class used."""
         from oddwell.rejection.training import train_softmax
 
         random = np.random.default_rng(seed)
-        count = len(images) * tiles.shape[1]
-        image, tile = np.divmod(random.permutation(count)[:MAX_TILES], tiles.shape[1])
-        X = tiles[images[image], tile]
-        codes = np.unique(targets[images], return_inverse=True)[1]
+        images = np.flatnonzero(used)
+        drawn = random.permutation(len(images) * tiles.shape[1])[:MAX_TILES]
+        image, tile = np.divmod(drawn, tiles.shape[1])
+        X = tiles[images[image], tile].astype(np.float32)
+        classes, codes = np.unique(targets[images], return_inverse=True)
         centre, scale = X.mean(axis=0), standard_scale(X)
         batches = random.integers(len(X), size=(STEPS, BATCH))
         kernel, bias = train_softmax(
-            (X - centre) / scale, codes[image], codes.max() + 1, batches, DECAY
+            (X - centre) / scale, codes[image], len(classes), batches, DECAY
         )
-        return cls(centre, kernel / scale[:, None], bias)
+        kernel = kernel.astype(float) / scale[:, None]
+        return cls(kernel, bias - centre @ kernel)
 
-    def outputs(self, tiles: np.ndarray) -> np.ndarray:
+    def __call__(self, tiles: np.ndarray) -> np.ndarray:
         """Eq. 9: each output's median over an image's tiles, scaled to sum to 1 (n, classes)."""
-        logits = (tiles @ self.kernel).astype(float) - self.centre @ self.kernel + self.bias
+        logits = in_batches(lambda batch: batch @ self.kernel + self.bias, tiles)
         medians = np.median(softmax(logits, axis=2), axis=1) + np.finfo(float).tiny
         return medians / medians.sum(axis=1, keepdims=True)

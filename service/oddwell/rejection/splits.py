@@ -49,3 +49,8 @@ def folds(labels: np.ndarray, groups: np.ndarray, seed: int, count: int = 3) -> 
     """Masks (n,) of the images to hold out in turn."""
     parts = deal(labels, groups, [1] * count, seed)
     return [parts == part for part in range(count) if part in parts]
+
+
+def validation_split(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
+    """A mask (n,) of the images to validate on: 30 to every 50 for training, as in Laroui et al."""
+    return deal(labels, groups, [50, 30], seed) == 1

@@ -1,0 +1,44 @@
+"""Where training data lie, and points from everywhere else (after Karmakar and Pal, 2018)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist, squareform
+
+MAX_TREE_POINTS = 600
+EDGE_QUANTILE = 0.95  # the longest edges join separate clusters, and say nothing of their grain
+LEAST_RADIUS = 0.01
+
+
+@dataclass(frozen=True)
+class Support:
+    """Balls around standardised points, as wide as the long edges of their spanning tree."""
+
+    points: np.ndarray  # (n, d)
+    radius: float
+
+    @classmethod
+    def estimate(cls, points: np.ndarray, random: np.random.Generator) -> Self:
+        sample = random.permutation(np.unique(points, axis=0))[:MAX_TREE_POINTS]
+        edges = minimum_spanning_tree(squareform(pdist(sample))).data
+        radius = np.quantile(edges, EDGE_QUANTILE, method="lower") if len(edges) else 0
+        return cls(points, max(float(radius), LEAST_RADIUS))
+
+    def contains(self, X: np.ndarray) -> np.ndarray:
+        return KDTree(self.points).query(X, distance_upper_bound=self.radius)[0] < self.radius
+
+    def outside(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """Draw points (count, d): half just outside the balls, half across an enlarged box."""
+        shape = (8 * count, self.points.shape[1])
+        directions = random.normal(size=shape)
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        steps = self.radius * random.uniform(1, 3, (len(directions), 1))
+        near = random.choice(self.points, len(directions)) + steps * directions
+        near = near[~self.contains(near)][: count // 2]
+        # The box is three times as wide as the balls' own, so at least two thirds of it are free.
+        low, high = self.points.min(axis=0) - self.radius, self.points.max(axis=0) + self.radius
+        far = random.uniform(2 * low - high, 2 * high - low, shape)
+        return np.concatenate([near, far[~self.contains(far)]])[:count]
