@@ -1,0 +1,104 @@
+"""What a request passes before Streamlit sees it: its host, its origin, and the sign-in."""
+
+from urllib.parse import parse_qs
+
+from starlette.datastructures import MutableHeaders
+from starlette.middleware import Middleware
+from starlette.middleware.sessions import SessionMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from oddwell.exposure import allowed_hosts, is_token
+from oddwell.settings import Settings
+
+HEALTH = "/_stcore/health"
+SIGNED_IN_SECONDS = 7 * 24 * 3600
+LARGEST_FORM = 16_384
+HEADERS = {
+    # Whatever a page holds, the browser fetches nothing from another machine.
+    "Content-Security-Policy": "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; "
+    "frame-ancestors 'self'; form-action 'self'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+SIGN_IN = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>Sign in · Oddwell</title>
+<body style="font: 15px system-ui; color: #1C2630; background: #F2F5F7">
+<form method="post" style="display: grid; gap: 12px; max-width: 320px; margin: 20vh auto;
+  padding: 32px; background: white; border: 1px solid #DCE2E7; border-radius: 10px">
+<h1 style="margin: 0">Oddwell</h1>
+<label for="token">Access token</label>
+<input id="token" name="token" type="password" required autofocus style="padding: 9px">
+<button style="padding: 10px; border: 0; border-radius: 6px; color: white; background: #0B6477;
+  font: inherit">Sign in</button>
+<p role="status" style="margin: 0">{message}</p>
+</form></body></html>"""
+
+
+def guards(settings: Settings, address: str) -> list[Middleware]:
+    hosts = [f"[{host}]" if ":" in host else host for host in allowed_hosts(settings, address)]
+    stack = [Middleware(TrustedHostMiddleware, hosts, www_redirect=False), Middleware(OwnPagesOnly)]
+    if settings.token:
+        cookie = Middleware(SessionMiddleware, settings.token, "oddwell", SIGNED_IN_SECONDS)
+        stack += [cookie, Middleware(SignIn, settings)]
+    return stack
+
+
+class OwnPagesOnly:
+    """Refuses other sites' pages. Streamlit would look up our public address to judge them."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        app = self.app
+        if scope["type"] != "lifespan":
+            headers = HTTPConnection(scope).headers
+            own = (f"{scheme}://{headers['host']}" for scheme in ("http", "https"))
+            if "origin" in headers and headers["origin"] not in own:
+                refusal = PlainTextResponse("Requests from other sites are refused.", 403)
+                app = refusal if scope["type"] == "http" else WebSocketClose(1008)
+        await app(scope, receive, send_with_headers)
+
+
+class SignIn:
+    """Until the token is given, every address but the health check answers with the form."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self.app, self.settings = app, settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or scope["path"] == HEALTH or scope["session"]:
+            app = self.app
+        elif scope["type"] == "websocket":
+            app = WebSocketClose(1008)
+        else:
+            app = await self._answer(Request(scope, receive))
+        await app(scope, receive, send)
+
+    async def _answer(self, request: Request) -> Response:
+        if request.method != "POST":
+            return _form("Ask whoever runs Oddwell in your lab for the token.")
+        body = b""
+        async for chunk in request.stream():
+            if len(body := body + chunk) > LARGEST_FORM:
+                break
+        offered = parse_qs(body.decode(errors="replace")).get("token", [""])[0]
+        if not is_token(self.settings, offered.strip()):
+            return _form("That is not the token. Try again.")
+        request.session["signed_in"] = True
+        page = request.url.path.rpartition("/")[2]  # never an address on another site
+        return RedirectResponse(f"./{page}?{request.url.query}".rstrip("?"), 303)
+
+
+def _form(message: str) -> Response:
+    return HTMLResponse(SIGN_IN.format(message=message), 401, {"Cache-Control": "no-store"})

@@ -1,0 +1,48 @@
+"""Starting the dashboard's web server."""
+
+import os
+from pathlib import Path
+
+from streamlit.starlette import App
+
+from oddwell.exposure import check_exposure
+from oddwell.settings import Settings
+from oddwell_dashboard import gate, shell
+
+SCRIPT = Path(__file__).with_name("app.py")
+UPLOAD_MEGABYTES = 50
+CONFIG = {
+    "server.headless": True,
+    "server.showEmailPrompt": False,
+    "server.fileWatcherType": "none",
+    "server.maxUploadSize": UPLOAD_MEGABYTES,
+    "server.enableAgentApi": False,
+    "browser.gatherUsageStats": False,
+    "global.developmentMode": False,
+    "logger.hideWelcomeMessage": True,  # it looks up the machine's public address
+    "logger.level": "warning",
+    "runner.magicEnabled": False,
+    "runner.postScriptGC": False,
+    "client.toolbarMode": "minimal",
+    "client.showErrorDetails": "none",
+    "client.showErrorLinks": False,
+    "client.disableDataExport": True,  # a table's own CSV button would let formulas through
+    "theme.base": "light",
+    "theme.primaryColor": "#0B6477",
+    "theme.textColor": "#1C2630",
+    "theme.secondaryBackgroundColor": "#F2F5F7",
+    "theme.borderColor": "#DCE2E7",
+    "theme.baseFontSize": 15,
+    "theme.headingFontSizes": ["1.9rem", "1.45rem", "1.2rem", "1.05rem", "1rem", "1rem"],
+    "theme.metricValueFontSize": "1.6rem",
+    "theme.sidebar.backgroundColor": "#F2F5F7",
+    "theme.sidebar.secondaryBackgroundColor": "#FFFFFF",
+}
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    """Serve until the process is told to stop."""
+    check_exposure(settings, host)
+    os.environ.update(settings.to_environment())  # where the pages read them
+    app = App(SCRIPT, middleware=gate.guards(settings, host), on_script_error=shell.explain)
+    app.run(config=CONFIG | {"server.address": host, "server.port": port})

@@ -1,0 +1,135 @@
+"""What every page shares: the ledger, the assay, the author, links and messages."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from oddwell.errors import OddwellError
+from oddwell.ledger.database import OUTAGES, Ledger, describe
+from oddwell.ledger.lookup import LONGEST_NAME, list_assays
+from oddwell.ledger.tables import Assay
+from oddwell.settings import Settings
+from oddwell_dashboard.text import plain
+
+T = TypeVar("T")
+ANONYMOUS = "dashboard"
+
+logger = logging.getLogger(__name__)
+
+
+def ledger() -> Ledger:
+    return _opened(Settings.from_environment())
+
+
+@st.cache_resource(show_spinner=False)
+def _opened(settings: Settings) -> Ledger:
+    return Ledger(settings)
+
+
+def sidebar() -> None:
+    with ledger().read() as session:
+        assays = {assay.name: assay for assay in list_assays(session)}
+    with st.sidebar:
+        name = choose("Assay", list(assays), "assay", resets=None) if assays else None
+        st.session_state["current-assay"] = assays.get(name or "")
+        st.text_input(
+            "Your name",
+            key="author",
+            max_chars=LONGEST_NAME,
+            help="Recorded with your labels, runs and promotions.",
+        )
+
+
+def assay_or_none() -> Assay | None:
+    return st.session_state["current-assay"]
+
+
+def current_assay() -> Assay:
+    """The assay chosen in the sidebar. With none yet, the page says what to do and ends."""
+    assay = assay_or_none()
+    if assay is None:
+        st.info("There is no assay yet. Submit a folder of images on the Runs page to start one.")
+        st.stop()
+    return assay
+
+
+def author() -> str:
+    return " ".join(st.session_state.get("author", "").split()) or ANONYMOUS
+
+
+def choose(
+    label: str,
+    options: Sequence[T],
+    parameter: str,
+    *,
+    default: T | None = None,
+    resets: Sequence[str] | None = (),
+    widget: Callable[..., Any] = st.selectbox,
+    **details: Any,
+) -> T:
+    """A choice that lives in the page's address, and is remembered from page to page.
+
+    Changing it drops the parameters in `resets`, or with None all the others.
+    """
+    by_text, key = {str(option): option for option in options}, f"choice-{parameter}"
+    remembered = st.session_state.setdefault("remembered", {})
+    asked = st.query_params.get(parameter)
+    if asked is not None and asked not in by_text:
+        st.warning(f"The link asks for {parameter} {plain(asked[:LONGEST_NAME])}, which is gone.")
+    wishes = (asked, remembered.get(parameter), str(default), next(iter(by_text)))
+    text = remembered[parameter] = next(wish for wish in wishes if wish in by_text)
+    st.session_state[key] = by_text[text]
+    if asked != text:
+        st.query_params[parameter] = text
+
+    def changed() -> None:
+        for name in {*st.query_params, *remembered} if resets is None else resets:
+            st.query_params.pop(name, None)
+            remembered.pop(name, None)
+        st.query_params[parameter] = str(st.session_state[key])
+
+    widget(label, options, key=key, on_change=changed, **details)
+    return by_text[text]
+
+
+def link(page: str, **parameters: object) -> str:
+    """The address of a page of the current assay, such as `link("plates", run=name)`."""
+    return f"./{page}?{urlencode({'assay': current_assay().name} | parameters)}"
+
+
+def announce(message: str) -> None:
+    """Draw the page afresh after a change, and say what was done. The message is plain text."""
+    st.session_state["announcement"] = message
+    st.rerun()
+
+
+def show_announcement() -> None:
+    if message := st.session_state.pop("announcement", None):
+        st.toast(plain(message), icon=":material/check_circle:", duration="long")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """End the block with a plain message, not a traceback, on bad input or an outage."""
+    try:
+        yield
+    except Exception as error:
+        if not explain(error):
+            raise
+
+
+def explain(error: Exception) -> bool:
+    """Show an error that is no bug, and say whether it was one of those."""
+    if isinstance(error, OUTAGES):
+        logger.warning(describe(error))
+        message = "The database does not answer. Nothing is lost: reload the page when it is back."
+    elif isinstance(error, OddwellError | OSError):
+        message = describe(error)
+    else:
+        return False
+    st.error(plain(message), icon=":material/error:")
+    return True

@@ -1,0 +1,1 @@
+"""A module a page, and the parts that they are made of."""

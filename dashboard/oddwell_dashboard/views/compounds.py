@@ -1,0 +1,7 @@
+"""The Compounds page."""
+
+import streamlit as st
+
+
+def render() -> None:
+    st.title("Compounds")

@@ -1,0 +1,7 @@
+"""The Phenotypes page."""
+
+import streamlit as st
+
+
+def render() -> None:
+    st.title("Phenotypes")

@@ -1,0 +1,7 @@
+"""The Plates page."""
+
+import streamlit as st
+
+
+def render() -> None:
+    st.title("Plates")

@@ -1,0 +1,7 @@
+"""The Runs page."""
+
+import streamlit as st
+
+
+def render() -> None:
+    st.title("Runs")

@@ -1,0 +1,89 @@
+"""The dashboard as a real process, in real Chromium or in Streamlit's test runner."""
+
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import pytest
+
+from tests.support.servers import eventually, free_port, program
+
+PATIENCE_MILLISECONDS = 120_000  # only ends a test that has hung
+SERVE = (
+    "import sys; from oddwell.settings import Settings; from oddwell_dashboard.launch import serve;"
+    "serve(Settings.from_environment(), '127.0.0.1', int(sys.argv[1]))"
+)
+
+
+@contextmanager
+def serving(settings):
+    """Run a dashboard, and give its address."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    process = subprocess.Popen(
+        [sys.executable, "-c", SERVE, str(port)], env=settings.to_environment()
+    )
+
+    def answers():
+        assert process.poll() is None, "the dashboard has stopped"
+        try:
+            return httpx.get(f"{url}/_stcore/health", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    try:
+        eventually(answers)
+        yield url
+    finally:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def dashboard():
+    """`dashboard(settings)` gives the address of a dashboard that lasts until the test ends."""
+    with ExitStack() as stack:
+        yield lambda settings: stack.enter_context(serving(settings))
+
+
+@pytest.fixture(scope="module")  # while Playwright runs, no other test can start an event loop
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=PATIENCE_MILLISECONDS)
+    path = program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1440, "height": 1000}) as context:
+        context.set_default_timeout(PATIENCE_MILLISECONDS)
+        yield context.new_page()
+
+
+def settle(page):
+    """Wait until the page's script has run and everything is drawn."""
+    page.locator('[data-test-script-state="notRunning"] h1').first.wait_for()
+    page.wait_for_function("!document.querySelector('[data-testid=stSkeleton], [data-stale=true]')")
+
+
+@pytest.fixture
+def view(monkeypatch):
+    """`view(settings, "plates", run="a")` draws a page without a browser, and gives its AppTest."""
+
+    def draw(settings, path, **parameters):
+        from streamlit.testing.v1 import AppTest
+
+        for name, value in settings.to_environment().items():
+            if name.startswith("ODDWELL_"):
+                monkeypatch.setenv(name, value)
+        script = f"from oddwell_dashboard.app import show; show({path!r})"
+        app = AppTest.from_string(script, default_timeout=PATIENCE_MILLISECONDS / 1000)
+        app.query_params.update(parameters)
+        assert not app.run().exception
+        return app
+
+    return draw
