@@ -15,26 +15,32 @@ from oddwell.analysis.profiles import feature_scale
 CORRECT_BY_DEFAULT = False
 FEWEST_WELLS = 3
 STRAY = 2.5  # a control this many times farther than usual from its siblings is left out
-LARGEST_SHIFT = 3.0  # in units of a solvent well's usual distance from the reference
+# A larger shift is more likely a compound than a plate. In units of a training well's usual
+# distance from its own plate's centre, or from the centre of all plates.
+LARGEST_SHIFT_WITHIN, LARGEST_SHIFT_OVERALL = 3.5, 2.0
 
 
 @dataclass(frozen=True)
 class ControlReference:
-    """Where the solvent wells of the training plates lie, and how they scatter."""
+    """Where the training plates' solvent wells lie. All but `centre` is in units of `scale`."""
 
     centre: np.ndarray
     scale: np.ndarray
-    within: float  # a well's usual distance from the centre of its own plate
-    overall: float  # and from the centre of all plates
+    largest_scatter: float
+    largest_shift: float
+    effects: np.ndarray  # (k, D), from the centre to each other phenotype
 
     @classmethod
-    def fit(cls, vectors: ArrayLike, plates: ArrayLike, wells: ArrayLike) -> Self | None:
-        """Learn from solvent images (n, D), unless no plate has enough solvent wells."""
-        vectors, plates, wells = (
-            np.asarray(vectors),
-            np.asarray(plates, str),
-            np.asarray(wells, str),
-        )
+    def fit(
+        cls, vectors: ArrayLike, plates: ArrayLike, wells: ArrayLike, phenotypes: ArrayLike = ()
+    ) -> Self | None:
+        """Learn from solvent images (n, D), unless no plate has enough solvent wells.
+
+        `phenotypes` (k, D) are the mean vectors of the assay's other phenotypes, by which
+        mislabelled controls are recognised.
+        """
+        vectors = np.asarray(vectors)
+        plates, wells = np.asarray(plates, str), np.asarray(wells, str)
         by_plate = [
             _well_means(vectors[plates == p], wells[plates == p]) for p in np.unique(plates)
         ]
@@ -43,9 +49,15 @@ class ControlReference:
             return None
         pooled = np.vstack(by_plate)
         centre, scale = pooled.mean(0), feature_scale(pooled)
-        within = np.concatenate([_scatter(means / scale) for means in by_plate])
-        overall = _length((pooled - centre) / scale)
-        return cls(centre, scale, float(np.median(within)), float(np.median(overall)))
+        within = np.median(np.concatenate([_scatter(means / scale) for means in by_plate]))
+        overall = np.median(_length((pooled - centre) / scale))
+        return cls(
+            centre,
+            scale,
+            float(STRAY * within),
+            float(max(LARGEST_SHIFT_WITHIN * within, LARGEST_SHIFT_OVERALL * overall)),
+            (np.reshape(phenotypes, (-1, len(centre))) - centre) / scale,
+        )
 
     def offset(self, vectors: ArrayLike, wells: ArrayLike) -> np.ndarray | None:
         """What to subtract (D,) from a plate with these solvent images (m, D), if it is safe."""
@@ -53,11 +65,11 @@ class ControlReference:
         if len(means) < FEWEST_WELLS:
             return None
         shifts = (means - self.centre) / self.scale
-        agreeing = shifts[_scatter(shifts) <= STRAY * self.within]
+        agreeing = shifts[_scatter(shifts) <= self.largest_scatter]
         if len(agreeing) < FEWEST_WELLS or len(agreeing) <= len(shifts) / 2:
             return None
         shift = agreeing.mean(0)
-        if _length(shift) > LARGEST_SHIFT * self.overall:
+        if _length(shift) > _length(shift - self.effects).min(initial=self.largest_shift):
             return None
         return (shift * self.scale).astype(np.float32)
 

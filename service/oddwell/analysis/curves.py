@@ -11,9 +11,10 @@ from oddwell.analysis.treatments import dose_text, gather, total
 FITTED, ABOVE, BELOW = "fitted", "above the top dose", "below the lowest dose"
 TOO_FEW, NO_TREND = "too few doses", "no steady rise with dose"
 FEWEST_DOSES = 3
-SLOPES = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0)
-LOWEST_TOP, HIGHEST_BOTTOM = 0.5, 0.3
-FULL_EFFECT_WEIGHT = 0.25  # in doses: the pull towards a top of 1, which a plateau outweighs
+SLOPES = (0.5, 0.75, 1.0, 1.5, 2.25, 4.0)
+HIGHEST_BOTTOM, LOWEST_TOP = 0.3, 0.5
+PRIOR_WEIGHT = 0.1  # in doses: the pull towards a curve from 0 to 1, which a plateau outweighs
+LEAST_RISE = 0.3  # of the curve, over the doses tested
 WORST_MISFIT = 0.27  # the root mean square distance of the points from their curve
 
 
@@ -45,7 +46,7 @@ class Curve:
         if self.status == NO_TREND:
             return f"No EC50: {NO_TREND}"
         if self.status == FITTED:
-            return f"EC50 {dose_text(self.midpoint, self.dose_unit)}"
+            return f"EC50 {dose_text(self.midpoint, self.dose_unit, digits=2)}"
         bound = self.doses[-1 if self.status == ABOVE else 0]
         return f"EC50 {self.status} ({dose_text(bound, self.dose_unit)})"
 
@@ -77,14 +78,11 @@ def fit_curves(wells: pd.DataFrame, solvent_phenotype: str | None) -> list[Curve
     _, starts, counts = np.unique(points["series"], return_index=True, return_counts=True)
     midpoint, slope, bottom, top, misfit = _fit_hill(np.log(doses), responses, starts, counts)
     midpoint = np.exp(midpoint)
+    lowest, highest = (np.log(doses[end] / midpoint) for end in (starts, starts + counts - 1))
+    rise = (top - bottom) * (_hill(highest, slope) - _hill(lowest, slope))
     status = np.select(
-        [
-            counts < FEWEST_DOSES,
-            misfit > WORST_MISFIT,
-            midpoint > doses[starts + counts - 1] * 1.001,
-            midpoint < doses[starts] / 1.001,
-        ],
-        [TOO_FEW, NO_TREND, ABOVE, BELOW],
+        [counts < FEWEST_DOSES, misfit > WORST_MISFIT, highest < 0, lowest > 0, rise < LEAST_RISE],
+        [TOO_FEW, NO_TREND, ABOVE, BELOW, NO_TREND],
         FITTED,
     )
     series = points.iloc[starts]
@@ -123,21 +121,29 @@ def _fit_hill(
     points from one of `starts`.
     """
     lowest, highest = log_doses[starts], log_doses[starts + counts - 1]
-    bottom = np.zeros(len(starts))
-    effects = responses - np.repeat(bottom, counts)
-    squares = np.add.reduceat(effects**2, starts)
+    sums = [np.add.reduceat(responses**power, starts) for power in (0, 1, 2)]
     best, least = np.zeros((5, len(starts))), np.full(len(starts), np.inf)
     centre, reach = (lowest + highest) / 2, (highest - lowest) / 2 + 3
     for _ in range(3):
-        for step, slope in product(np.linspace(-1, 1, 15), SLOPES):
+        for step, slope in product(np.linspace(-1, 1, 13), SLOPES):
             midpoint = centre + step * reach
             rise = _hill(log_doses - np.repeat(midpoint, counts), slope)
-            cross, own = (np.add.reduceat(rise * other, starts) for other in (effects, rise))
-            height = (cross + FULL_EFFECT_WEIGHT * (1 - bottom)) / (own + FULL_EFFECT_WEIGHT)
-            top = np.clip(bottom + height, LOWEST_TOP, 1)
-            error = np.maximum(squares - 2 * (top - bottom) * cross + (top - bottom) ** 2 * own, 0)
-            loss = error + FULL_EFFECT_WEIGHT * (1 - top) ** 2
+            products = [np.add.reduceat(rise * other, starts) for other in (1, responses, rise)]
+            bottom, top, error = _fit_ends(*sums, *products)
+            loss = error + PRIOR_WEIGHT * (bottom**2 + (1 - top) ** 2)
             fit = np.broadcast_arrays(midpoint, slope, bottom, top, np.sqrt(error / counts))
             best, least = np.where(loss < least, fit, best), np.minimum(loss, least)
-        centre, reach = best[0], reach / 6
+        centre, reach = best[0], reach / 5
     return best
+
+
+def _fit_ends(
+    n: np.ndarray, y: np.ndarray, yy: np.ndarray, r: np.ndarray, ry: np.ndarray, rr: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Solve y = bottom × (1 - r) + top × r from its sums, and give the squared error too."""
+    low_low, low_high, low_y = n - 2 * r + rr, r - rr, y - ry
+    a, c, v = low_low + PRIOR_WEIGHT, rr + PRIOR_WEIGHT, ry + PRIOR_WEIGHT
+    bottom = np.clip((c * low_y - low_high * v) / (a * c - low_high**2), 0, HIGHEST_BOTTOM)
+    top = np.clip((v - low_high * bottom) / c, LOWEST_TOP, 1)
+    fitted = bottom**2 * low_low + 2 * bottom * top * low_high + top**2 * rr
+    return bottom, top, np.maximum(yy - 2 * (bottom * low_y + top * ry) + fitted, 0)

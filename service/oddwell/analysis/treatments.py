@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from oddwell.analysis.profiles import CALLED
+from oddwell.plates.doses import to_base_unit
 
 SERIES = ["compound", "timepoint", "dose_unit"]  # the treatments that one curve can join
 TREATMENT = [*SERIES, "dose"]
@@ -23,7 +24,8 @@ def gather(wells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     wells["treatment"] = wells.groupby(TREATMENT, dropna=False).ngroup()
     _, first = np.unique(wells["treatment"], return_index=True)
     treatments = wells.loc[first, TREATMENT].reset_index(drop=True)
-    treatments["series"] = treatments.groupby(SERIES, dropna=False).ngroup()
+    series = [*SERIES, treatments["dose"].isna()]
+    treatments["series"] = treatments.groupby(series, dropna=False).ngroup()
     return treatments, wells
 
 
@@ -32,8 +34,8 @@ def total(wells: pd.DataFrame, amounts: pd.Series) -> np.ndarray:
     return np.bincount(wells["treatment"].to_numpy(int), amounts.to_numpy(float)).astype(int)
 
 
-def dose_text(dose: float, unit: str) -> str:
-    number = np.format_float_positional(dose, 3, fractional=False, trim="-")
+def dose_text(dose: float, unit: str, digits: int = 4) -> str:
+    number = np.format_float_positional(dose, digits, fractional=False, trim="-")
     return f"{number} {unit}".rstrip()
 
 
@@ -43,11 +45,7 @@ def _comparable_doses(wells: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     units = wells["dose_unit"].astype(object).where(wells["dose_unit"].notna() & doses.notna(), "")
     mixed = units.where(units != "").groupby(wells["compound"]).transform("nunique") > 1
     for unit in set(units[mixed]) - {""}:
-        from oddwell.plates.doses import to_base_unit
-
         rows = mixed & (wells["dose_unit"] == unit)
-        factor, base = to_base_unit(1.0, unit)
-        # Rounded, so that 300 nM and 0.3 µM are the same number.
-        doses[rows] = [float(f"{dose * factor:.10g}") for dose in doses[rows]]
-        units[rows] = base
+        converted = {dose: to_base_unit(dose, unit)[0] for dose in doses[rows].unique()}
+        doses[rows], units[rows] = doses[rows].map(converted), to_base_unit(1, unit)[1]
     return doses, units

@@ -14,25 +14,28 @@ from numpy.typing import ArrayLike
 from oddwell.errors import InputError
 
 # Stored with every image, channel after channel: their meaning and order must not change.
-MEASURES = ("content", "sharpness", "clipped")
+MEASURES = ("content", "sharpness", "steepness", "clipped")
 
 SURVEY_SIDE = 200  # the frame is searched for content at about this size
 PATCHES, PATCH_SIDE, RIM = 6, 48, 4  # smoothing spoils a patch's rim
 NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
-NOISE_DETAIL = 0.9  # the most that noise of deviation 1 shows; its contrast is about 1
+NOISE_DETAIL, NOISE_SLOPE = 0.9, 0.7  # the most that noise of deviation 1 shows; contrast, about 1
 FULL_SCALES = {2**bits - 1 for bits in (8, 10, 12, 14, 16)}
 
 FEWEST_IMAGES, FEWEST_OF_A_PHENOTYPE = 5, 3  # fewer say too little about what is usual
 BLANK_MARGIN, BLANK_BOUNDS = 20.0, (2.0, 4.0)
 BLUR_MARGIN = 3.0
+STEEPNESS_MARGIN, STEEPNESS_BOUNDS = 2.0, (0.11, 0.16)  # a sharp edge has 0.25, a mere swell 0.1
+LEAST_DETAIL = 3.0  # over the noise: a channel that usually has less says nothing about focus
 CLIPPED_FLOOR, CLIPPED_MARGIN = 0.1, 4.0
 
 
 def measure_quality(pixels: np.ndarray) -> np.ndarray:
-    """Measure raw pixels (channels, height, width), giving float32 (channels × 3,).
+    """Measure raw pixels (channels, height, width), giving float32 (channels × 4,).
 
     content: the strongest contrast over the strongest that noise would give; 0 if constant.
     sharpness: fine detail over contrast, in the sharpest patch that holds something.
+    steepness: the same for slope. Large plain shapes have little detail, but steep edges.
     clipped: the share of pixels at the channel's highest value.
     """
     return np.array([_measure_plane(plane) for plane in pixels], np.float32).ravel()
@@ -44,6 +47,7 @@ class QualityLimits:
 
     content: tuple[float, ...] = ()  # the least
     sharpness: tuple[float, ...] = ()  # the least
+    steepness: tuple[float, ...] = ()  # the least, of a frame that lacks sharpness
     clipped: tuple[float, ...] = ()  # the most
 
     @classmethod
@@ -60,11 +64,12 @@ class QualityLimits:
         groups = [group for group in groups if len(group) >= FEWEST_OF_A_PHENOTYPE] or [measures]
         lows = [np.quantile(group, 0.25, axis=0, method="higher") for group in groups]
         highs = [np.quantile(group, 0.75, axis=0, method="lower") for group in groups]
-        content, sharpness, _ = _by_measure(np.min(lows, axis=0))
+        content, sharpness, steepness, _ = _by_measure(np.min(lows, axis=0))
         *_, clipped = _by_measure(np.max(highs, axis=0))
         return cls(
             tuple(np.minimum(content / 2, np.clip(content / BLANK_MARGIN, *BLANK_BOUNDS)).tolist()),
-            tuple((sharpness / BLUR_MARGIN).tolist()),
+            tuple((sharpness / BLUR_MARGIN * (content * sharpness > LEAST_DETAIL)).tolist()),
+            tuple(np.clip(steepness / STEEPNESS_MARGIN, *STEEPNESS_BOUNDS).tolist()),
             tuple((CLIPPED_FLOOR + CLIPPED_MARGIN * clipped).tolist()),
         )
 
@@ -80,7 +85,7 @@ class QualityLimits:
         return cls(*(tuple(stored[name]) for name in MEASURES))
 
     def _reason(
-        self, content: np.ndarray, sharpness: np.ndarray, clipped: np.ndarray
+        self, content: np.ndarray, sharpness: np.ndarray, steepness: np.ndarray, clipped: np.ndarray
     ) -> str | None:
         if not content.any():
             return f"{'saturated' if clipped.all() else 'blank'}: every pixel has the same value"
@@ -98,7 +103,9 @@ class QualityLimits:
             channel = int(np.argmax(clipped * over))
             where = f"channel {channel + 1}" if len(content) > 1 else "the frame"
             return f"saturated: {clipped[channel]:.0%} of {where} is at its brightest value"
-        if (sharpness < self.sharpness)[filled].all():
+        telling = filled & np.greater(self.sharpness, 0)
+        soft = (sharpness < self.sharpness) & (steepness < self.steepness)
+        if telling.any() and soft[telling].all():
             return "blurred: far less fine detail than in any phenotype of this assay"
         return None
 
@@ -107,21 +114,19 @@ def _by_measure(row: np.ndarray) -> np.ndarray:
     return row.reshape(-1, len(MEASURES)).T
 
 
-def _measure_plane(plane: np.ndarray) -> tuple[float, float, float]:
+def _measure_plane(plane: np.ndarray) -> tuple[float, ...]:
     stride = max(1, round(min(plane.shape) / SURVEY_SIDE))
     survey = plane[::stride, ::stride].astype(np.float32)
     darkest, brightest = survey.min(), survey.max()
     if darkest == brightest and plane.min() == plane.max():
-        return 0.0, 0.0, float(float(brightest) in FULL_SCALES)
+        return 0.0, 0.0, 0.0, float(float(brightest) in FULL_SCALES)
     clipped = np.count_nonzero(survey == brightest) / survey.size if brightest > 0 else 0.0
-    content, sharpness = _content_and_sharpness(_busiest_patches(plane, survey, stride))
-    if content < max(BLANK_BOUNDS) and stride > 1:
+    measures = _content_and_focus(_busiest_patches(plane, survey, stride))
+    if measures[0] < max(BLANK_BOUNDS) and stride > 1:
         # The quick survey can step over a lone spore, so look at every pixel before giving up.
         survey = cv2.blur(plane.astype(np.float32), (stride, stride))[::stride, ::stride]
-        content, sharpness = max(
-            (content, sharpness), _content_and_sharpness(_busiest_patches(plane, survey, stride))
-        )
-    return content, sharpness, clipped
+        measures = max(measures, _content_and_focus(_busiest_patches(plane, survey, stride)))
+    return *measures, clipped
 
 
 def _busiest_patches(plane: np.ndarray, survey: np.ndarray, stride: int) -> np.ndarray:
@@ -143,24 +148,25 @@ def _busiest_patches(plane: np.ndarray, survey: np.ndarray, stride: int) -> np.n
     return cv2.resize(stack, (PATCH_SIDE, PATCHES * PATCH_SIDE), interpolation=cv2.INTER_AREA)
 
 
-def _content_and_sharpness(stack: np.ndarray) -> tuple[float, float]:
-    fine, smooth = (
-        cv2.GaussianBlur(stack, (2 * RIM + 1,) * 2, sigma).reshape(PATCHES, PATCH_SIDE, -1)[
-            :, RIM:-RIM, RIM:-RIM
-        ]
-        for sigma in (1, 2)
-    )
-    detail = np.abs(fine - smooth).max(axis=(1, 2))
-    contrast = np.ptp(_without_tilt(smooth), axis=1)
-    if not contrast.any():
-        return 1.0, 0.0
-    strongest = float(contrast.max())
+def _content_and_focus(stack: np.ndarray) -> tuple[float, float, float]:
+    fine, smooth = (cv2.GaussianBlur(stack, (2 * RIM + 1,) * 2, sigma) for sigma in (1, 2))
+    contrast = np.ptp(_without_tilt(_insides(smooth)), axis=1)
+    if not (strongest := float(contrast.max())):
+        return 1.0, 0.0, 0.0
     noise, rounding = _noise(stack)
     content = strongest / max(noise, rounding)
     noise = max(noise, min(rounding, strongest / 100))
-    holds_something = contrast >= min(strongest / 2, 5 * noise)
-    sharpness = (detail - NOISE_DETAIL * noise)[holds_something] / contrast[holds_something]
-    return content, max(float(sharpness.max()), 0.0)
+    held = contrast >= min(strongest / 2, 5 * noise)
+    slopes = cv2.magnitude(*(cv2.Sobel(fine, -1, x, 1 - x, ksize=1, scale=0.5) for x in (0, 1)))
+    detail, slope = (_insides(part)[held].max(axis=(1, 2)) for part in (abs(fine - smooth), slopes))
+    span = np.maximum(np.ptp(_insides(fine), axis=(1, 2)), contrast)
+    sharpness = (detail - NOISE_DETAIL * noise) / contrast[held]
+    steepness = (slope - NOISE_SLOPE * noise) / span[held]
+    return content, float(sharpness.max(initial=0)), float(steepness.max(initial=0))
+
+
+def _insides(stack: np.ndarray) -> np.ndarray:
+    return stack.reshape(PATCHES, PATCH_SIDE, PATCH_SIDE)[:, RIM:-RIM, RIM:-RIM]
 
 
 def _without_tilt(patches: np.ndarray) -> np.ndarray:

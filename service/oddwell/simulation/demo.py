@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import tifffile
 
-from oddwell.simulation.fields import FULL_SIZE, draw_blank, draw_field
+from oddwell.simulation.fields import draw_blank, draw_field
 from oddwell.simulation.fungus import NORMAL
 
 KNOWN = (NORMAL, "no germination", "short germ tubes", "dense branching")
 UNSEEN = ("curled hyphae", "beaded hyphae")
 POSITIVE = "no germination"
-SMALL_SIZE = 320
+SIZE, SMALL_SIZE = 640, 320
 ROWS, SITES = "ABCDEFGH", (1, 2)
 DOSES = (30, 10, 3, 1, 0.3, 0.1, 0.03, 0.01)  # µM, from row A down
 HILL_SLOPE = 2
@@ -25,14 +25,14 @@ HILL_SLOPE = 2
 COMPOUNDS: dict[str, tuple[str, float | None]] = {
     "SIM-001": ("no germination", 1.5),
     "SIM-002": ("curled hyphae", 0.05),
-    "SIM-003": ("beaded hyphae", 0.3),
+    "SIM-003": ("beaded hyphae", 0.1),
     "SIM-004": ("short germ tubes", 0.6),
     "SIM-005": ("curled hyphae", 0.4),
     "SIM-006": (NORMAL, None),
-    "SIM-007": ("beaded hyphae", 0.04),
+    "SIM-007": ("beaded hyphae", 0.8),
     "SIM-008": ("dense branching", 4.0),
-    "SIM-009": ("curled hyphae", 0.12),
-    "SIM-010": ("beaded hyphae", 0.15),
+    "SIM-009": (NORMAL, None),
+    "SIM-010": ("no germination", 0.2),
 }
 FAULTS = {("C07", 2): "blurred", ("F07", 1): "blank"}  # on the first plate
 
@@ -62,7 +62,7 @@ def write_demo(
     `small` draws one plate of smaller fields. The same seed always gives the same files.
     """
     folder = Path(folder).resolve()
-    size = SMALL_SIZE if small else FULL_SIZE
+    size = SMALL_SIZE if small else SIZE
     labels = _training_table(replicates=2 if small else 3)
     platemap = _platemap(["simulated-plate-1", "simulated-plate-2"][: 1 if small else 2])
     screened = _screened_fields(platemap, np.random.default_rng(seed))

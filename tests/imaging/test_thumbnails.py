@@ -1,0 +1,51 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from oddwell.imaging.thumbnails import SIDE, at_contrast, make_thumbnail
+
+
+def decode(jpeg):
+    return cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_UNCHANGED).astype(float)
+
+
+def scene(channels=1, height=200, width=200, brightness=200):
+    """A bright band in a different place in each channel."""
+    pixels = np.zeros((channels, height, width), np.uint16)
+    for channel, plane in enumerate(pixels):
+        plane[channel * height // 5 : (channel + 1) * height // 5] = brightness
+    return pixels
+
+
+def test_a_large_frame_shrinks_in_proportion():
+    assert decode(make_thumbnail(scene(1, 1080, 2160)).jpeg).shape == (SIDE // 2, SIDE)
+
+
+def test_bit_depth_does_not_change_the_picture():
+    assert make_thumbnail(scene().astype(np.uint8)).jpeg == make_thumbnail(scene() * 256).jpeg
+
+
+def test_three_channels_are_red_green_and_blue():
+    picture = decode(make_thumbnail(scene(3)).jpeg)[..., ::-1]
+    assert picture[[20, 60, 100], 100] == pytest.approx(255 * np.eye(3), abs=8)
+
+
+def test_noise_is_not_stretched_into_a_picture():
+    noise = np.random.default_rng(0).normal(500, 10, (1, 300, 300)).astype(np.uint16)
+    assert decode(make_thumbnail(noise).jpeg).std() < 5
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 5])
+def test_a_dim_image_is_dim_at_the_contrast_of_a_bright_one(channels):
+    dim, bright = (make_thumbnail(scene(channels, brightness=level)) for level in (100, 400))
+    assert np.abs(decode(at_contrast(dim, bright)) - decode(bright.jpeg) / 4).mean() < 3
+
+
+@given(arrays(np.uint16, st.tuples(st.integers(1, 6), st.integers(1, 40), st.integers(1, 40))))
+def test_any_frame_has_a_preview(pixels):
+    thumbnail = make_thumbnail(pixels)
+    assert decode(thumbnail.jpeg).size
+    assert np.less(thumbnail.low, thumbnail.high).all()
