@@ -1,0 +1,118 @@
+"""The routes. Each turns a request into a call of one workflow."""
+
+import pathlib
+from typing import Annotated
+from urllib.parse import quote, unquote
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
+from fastapi.security import HTTPBearer
+
+from oddwell.api.schemas import ImagePage, NewRun, Problem, WellPage
+from oddwell.ledger.database import DATABASE_ERRORS, Ledger
+from oddwell.workflows import runs as changes
+from oddwell.workflows import submit as submitting
+from oddwell.workflows.health import Health, check_health
+from oddwell.workflows.paging import decisions_page
+from oddwell.workflows.status import RunStatus, run_status
+
+AUTHOR = "HTTP API"
+USUAL_PAGE, LARGEST_PAGE = 1000, 10_000
+LONGEST_KEY = 255
+
+# The guard checks the credential. HTTPBearer only makes OpenAPI say so.
+runs = APIRouter(
+    prefix="/runs",
+    dependencies=[Depends(HTTPBearer(auto_error=False, description="ODDWELL_TOKEN, if set."))],
+    responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
+)
+service = APIRouter(responses={503: {"model": Problem}})
+
+
+def _ledger(request: Request) -> Ledger:
+    return request.app.state.ledger
+
+
+def _run_name(run: Annotated[str, Path(description="The run's name, percent-encoded.")]) -> str:
+    return unquote(run)
+
+
+Lab = Annotated[Ledger, Depends(_ledger)]
+RunName = Annotated[str, Depends(_run_name)]
+Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
+Cursor = Annotated[str | None, Query(description="The `next_cursor` of the page before.")]
+Version = Annotated[int | None, Query(ge=1, description="Default: the last to score the run.")]
+
+
+@runs.post(
+    "",
+    status_code=201,
+    responses={200: {"model": submitting.Submission, "description": "A repeat: the earlier run."}},
+)
+def submit(
+    new: NewRun,
+    ledger: Lab,
+    response: Response,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=LONGEST_KEY)] = None,
+) -> submitting.Submission:
+    """Queue images for screening. With the same Idempotency-Key it is safe to repeat."""
+    request = submitting.Request(
+        pathlib.Path(new.path),
+        new.assay,
+        AUTHOR,
+        new.name,
+        pathlib.Path(new.platemap) if new.platemap else None,
+        new.pattern,
+        idempotency_key,
+        confined=True,
+    )
+    submission = submitting.submit(ledger, request)
+    response.status_code = 201 if submission.is_new else 200
+    # Clients read a bare `.` or `..` as a step in the path.
+    response.headers["Location"] = "/runs/" + quote(submission.run, safe="").replace(".", "%2E")
+    return submission
+
+
+@runs.get("/{run}")
+def status(name: RunName, ledger: Lab) -> RunStatus:
+    """How a run is getting on, and in `hold_up`, why if it is not."""
+    return run_status(ledger, name)
+
+
+@runs.get("/{run}/images", response_model=ImagePage)
+def image_decisions(
+    name: RunName,
+    ledger: Lab,
+    limit: Limit = USUAL_PAGE,
+    cursor: Cursor = None,
+    version: Version = None,
+) -> object:
+    """A row for each submitted image. Those that wait are `pending`."""
+    return decisions_page(ledger, name, "image", limit, cursor, version)
+
+
+@runs.get("/{run}/wells", response_model=WellPage)
+def well_decisions(
+    name: RunName,
+    ledger: Lab,
+    limit: Limit = USUAL_PAGE,
+    cursor: Cursor = None,
+    version: Version = None,
+) -> object:
+    """A row for each imaged well and time point."""
+    return decisions_page(ledger, name, "well", limit, cursor, version)
+
+
+@runs.post("/{run}/cancel")
+def cancel(name: RunName, ledger: Lab) -> RunStatus:
+    """Stop a run. What is decided is kept."""
+    changes.cancel(ledger, name)
+    return run_status(ledger, name)
+
+
+@service.get("/health")
+def health(ledger: Lab) -> Health:
+    """200 while runs can be submitted. `problems` lists what would keep them waiting."""
+    try:
+        return check_health(ledger)
+    except DATABASE_ERRORS:  # anyone may ask, so the database's own words stay private
+        raise HTTPException(503, "The database does not answer.") from None

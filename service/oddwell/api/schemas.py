@@ -1,0 +1,78 @@
+"""What the API takes and gives, as OpenAPI publishes it."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from oddwell.ledger.lookup import LONGEST_NAME
+
+LONGEST_PATH = 4096
+
+Outcome = Literal["known", "ambiguous", "novel", "unusable", "error", "pending", "unscored"]
+
+
+def _absolute(path: str) -> str:
+    if not Path(path).is_absolute():
+        raise ValueError("it must be an absolute path, as the server sees it")
+    return path
+
+
+ServerPath = Annotated[str, Field(max_length=LONGEST_PATH), AfterValidator(_absolute)]
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
+
+
+class NewRun(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt `platemap` must not pass unnoticed
+
+    path: ServerPath = Field(description="An instrument's folder, a folder of images, or a table.")
+    assay: Name
+    name: Name | None = Field(None, description="Default: the folder's name.")
+    platemap: ServerPath | None = None
+    pattern: str | None = Field(None, min_length=1, description="Your own file-name pattern.")
+
+
+class Decision(BaseModel):
+    plate: str | None
+    well: str | None = Field(examples=["B03"])
+    timepoint: int = Field(description="0 where there is no time series.")
+    outcome: Outcome
+    phenotype: str | None = Field(description="Null unless the outcome is known.")
+    novelty: float | None = Field(description="Higher is less familiar.")
+    p_value: float | None
+    nearest: str | None
+    runner_up: str | None
+    reason: str | None
+    compound: str | None
+    dose: float | None
+    dose_unit: str | None
+    role: str | None
+    extra: dict[str, str] | None = Field(description="The plate map's other columns.")
+
+
+class ImageDecision(Decision):
+    file: str
+    site: int | None
+    trained_on: bool
+
+
+class WellDecision(Decision):
+    images: int = Field(description="The usable ones.")
+    changed_images: int | None = Field(description="Those not called as untreated.")
+
+
+class Page(BaseModel):
+    model_version: int | None
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
+class ImagePage(Page):
+    rows: list[ImageDecision]
+
+
+class WellPage(Page):
+    rows: list[WellDecision]
+
+
+class Problem(BaseModel):
+    detail: str

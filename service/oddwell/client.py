@@ -1,0 +1,180 @@
+"""Oddwell from Python: the workflows of the command line, with values in place of printing."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from oddwell.errors import OddwellError
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.lookup import find_run, version_or_none
+from oddwell.ledger.tables import Refit
+from oddwell.settings import Settings
+from oddwell.workflows import export, refit, runs, submit, train
+from oddwell.workflows.assays import Imaging
+from oddwell.workflows.status import RunStatus, run_status
+from oddwell.workflows.wait import wait_for_refit, wait_for_run
+
+AnyPath = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What came of training or refitting."""
+
+    outcome: str  # promoted, waiting or unchanged
+    reason: str
+    version: int | None  # None when no version was made
+    figures: dict[str, Any]  # on held-out images
+    cautions: list[str]
+
+
+class Client:
+    """A lab, reached through its database. What is not given is read from `ODDWELL_*`."""
+
+    def __init__(
+        self,
+        home: AnyPath | None = None,
+        *,
+        database_url: str | None = None,
+        broker_url: str | None = None,
+        author: str = "Python API",
+    ) -> None:
+        given: dict[str, Any] = {
+            "home": home and _path(home),
+            "database_url": database_url,
+            "broker_url": broker_url,
+        }
+        chosen = {name: value for name, value in given.items() if value}
+        self._ledger = Ledger(replace(Settings.from_environment(), **chosen))
+        self._author = author
+
+    def train(
+        self,
+        labels: AnyPath,
+        assay: str,
+        *,
+        method: str | None = None,
+        options: dict[str, Any] | None = None,
+        false_reject: float | None = None,
+        control: str | None = None,
+        correct_plates: bool | None = None,
+        platemap: AnyPath | None = None,
+        pattern: str | None = None,
+        channels: Sequence[str] | None = None,
+        projection: str | None = None,
+        grid: int | None = None,
+        weights: AnyPath | None = None,
+    ) -> Fit:
+        """Train on labelled images, creating the assay if it is new, and wait for the model."""
+        names = (channels,) if isinstance(channels, str) else tuple(channels or ())
+        run = train.train(
+            self._ledger,
+            _path(labels),
+            assay,
+            self._author,
+            train.Recipe(method, options or {}, false_reject, correct_plates, control),
+            Imaging(names or None, projection, grid, _path(weights) if weights else None),
+            platemap=_path(platemap) if platemap else None,
+            pattern=pattern,
+        )
+        status = self.wait(run)
+        with self._ledger.read() as session:
+            attempt = train.training_outcome(session, find_run(session, run).id)
+        assert attempt is not None
+        fit, unread = self._fit(attempt), status.outcomes.get("error")
+        lost = [f"Images of run {run!r} that could not be read: {unread:,}."] if unread else []
+        return replace(fit, cautions=[*status.notes, *lost, *fit.cautions])
+
+    def submit(
+        self,
+        path: AnyPath,
+        assay: str,
+        *,
+        name: str | None = None,
+        platemap: AnyPath | None = None,
+        pattern: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> str:
+        """Queue images for screening, and give the run's name. A repeat gives the earlier run."""
+        mapped = _path(platemap) if platemap else None
+        request = submit.Request(
+            _path(path), assay, self._author, name, mapped, pattern, idempotency_key
+        )
+        return submit.submit(self._ledger, request).run
+
+    def wait(self, run: str, timeout: float = math.inf) -> RunStatus:
+        """Return once the run has finished, doing the work here if no service will.
+
+        Raises OddwellError if it fails or is cancelled, and TimeoutError after `timeout` seconds.
+        """
+        deadline = time.monotonic() + timeout
+
+        def check_time(status: RunStatus) -> None:
+            if time.monotonic() > deadline and status.state == "running":
+                progress = f"{status.done:,} of {status.images:,} images"
+                raise TimeoutError(f"Run {run!r} is at {progress}. {status.hold_up or ''}".strip())
+
+        status = wait_for_run(self._ledger, run, check_time)
+        if status.state != "finished":
+            raise OddwellError(f"Run {run!r} ended {status.state}. {status.hold_up or ''}".strip())
+        return status
+
+    def status(self, run: str) -> RunStatus:
+        return run_status(self._ledger, run)
+
+    def decisions(
+        self, run: str, level: str = "image", *, version: int | None = None
+    ) -> pd.DataFrame:
+        """The table that `export` writes, by image, well or compound."""
+        with TemporaryDirectory() as folder:
+            file = Path(folder, "decisions.parquet")
+            self.export(run, file, level, version=version)
+            return pd.read_parquet(file)
+
+    def export(
+        self,
+        run: str,
+        output: AnyPath,
+        level: str = "image",
+        *,
+        version: int | None = None,
+        features: bool = False,
+    ) -> int:
+        """Write a file in the format of its suffix, and give its number of rows."""
+        return export.export(
+            self._ledger, run, level, _path(output), version=version, with_features=features
+        )
+
+    def cancel(self, run: str) -> None:
+        """Stop a run. What is decided is kept."""
+        runs.cancel(self._ledger, run)
+
+    def resume(self, run: str) -> None:
+        """Queue the rest of a cancelled or failed run."""
+        runs.resume(self._ledger, run)
+
+    def refit(self, assay: str) -> Fit:
+        """Fit a version from today's labels, promote it if it is no worse, and wait for that."""
+        refit_id = refit.request_refit(self._ledger, assay, self._author)
+        return self._fit(wait_for_refit(self._ledger, refit_id))
+
+    def _fit(self, attempt: Refit) -> Fit:
+        if attempt.outcome == "failed":
+            raise OddwellError(f"The fit failed. {attempt.reason}")
+        with self._ledger.read() as session:
+            version = version_or_none(session, attempt.version_id)
+        if version is None:
+            return Fit(attempt.outcome, attempt.reason, None, {}, [])
+        made = (version.number, version.figures, version.cautions)
+        return Fit(attempt.outcome, attempt.reason, *made)
+
+
+def _path(path: AnyPath) -> Path:
+    return Path(path).expanduser().absolute()
