@@ -113,6 +113,42 @@ def upgrade() -> None:
         sa.UniqueConstraint("assay_id", "number", name="uq_model_versions_assay_id_number"),
     )
     op.create_table(
+        "strokes",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("assay_id", INTEGER, nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("phenotype_id", INTEGER, nullable=True),
+        sa.Column("images", INTEGER, nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("undone_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["assay_id"], ["assays.id"], name="fk_strokes_assay_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["phenotype_id"], ["phenotypes.id"], name="fk_strokes_phenotype_id"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_strokes"),
+    )
+    op.create_index("ix_strokes_assay_id", "strokes", ["assay_id"])
+    op.create_table(
+        "groupings",
+        sa.Column("assay_id", INTEGER, nullable=False),
+        sa.Column("revision", INTEGER, nullable=False),
+        sa.Column("version_id", INTEGER, nullable=True),
+        sa.Column("runs", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("room", INTEGER, nullable=False),
+        sa.Column("landmarks", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("space", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["assay_id"], ["assays.id"], name="fk_groupings_assay_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["version_id"], ["model_versions.id"], name="fk_groupings_version_id"
+        ),
+        sa.PrimaryKeyConstraint("assay_id", name="pk_groupings"),
+    )
+    op.create_table(
         "promotions",
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("assay_id", INTEGER, nullable=False),
@@ -366,6 +402,46 @@ def upgrade() -> None:
         "ix_labels_assay_id_features_id_id", "labels", ["assay_id", "features_id", "id"]
     )
     op.create_index("ix_labels_image_id", "labels", ["image_id"])
+    op.create_table(
+        "review_entries",
+        sa.Column("assay_id", INTEGER, nullable=False),
+        sa.Column("features_id", INTEGER, nullable=False),
+        sa.Column("image_id", INTEGER, nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("group_number", INTEGER, nullable=True),
+        sa.Column("promise", sa.Double(), nullable=False),
+        sa.Column("novelty", sa.Double(), nullable=False),
+        sa.Column("x", sa.Double(), nullable=False),
+        sa.Column("y", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["assay_id"], ["assays.id"], name="fk_review_entries_assay_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["features_id"], ["features.id"], name="fk_review_entries_features_id"
+        ),
+        sa.ForeignKeyConstraint(["image_id"], ["images.id"], name="fk_review_entries_image_id"),
+        sa.PrimaryKeyConstraint("assay_id", "features_id", name="pk_review_entries"),
+    )
+    op.create_index(
+        "ix_review_entries_assay_id_outcome_group_number_promise_features_id",
+        "review_entries",
+        ["assay_id", "outcome", "group_number", "promise", "features_id"],
+    )
+    op.create_table(
+        "review_groups",
+        sa.Column("assay_id", INTEGER, nullable=False),
+        sa.Column("number", INTEGER, nullable=False),
+        sa.Column("image_id", INTEGER, nullable=False),
+        sa.Column("promise", sa.Double(), nullable=False),
+        sa.Column("x", sa.Double(), nullable=False),
+        sa.Column("y", sa.Double(), nullable=False),
+        sa.Column("centre", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["assay_id"], ["assays.id"], name="fk_review_groups_assay_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["image_id"], ["images.id"], name="fk_review_groups_image_id"),
+        sa.PrimaryKeyConstraint("assay_id", "number", name="pk_review_groups"),
+    )
     op.create_table(
         "training_images",
         sa.Column("version_id", INTEGER, nullable=False),

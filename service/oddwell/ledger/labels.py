@@ -1,7 +1,9 @@
 """Phenotypes, and the labels that count today."""
 
-from sqlalchemy import Subquery, func, select
-from sqlalchemy.orm import Session
+from typing import Any
+
+from sqlalchemy import ColumnElement, Subquery, exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from oddwell.errors import InputError
 from oddwell.ledger.lookup import clean_name, lock_assay
@@ -9,6 +11,7 @@ from oddwell.ledger.tables import Label, Phenotype
 
 # Tables and charts show phenotypes and these words side by side.
 RESERVED_NAMES = ("known", "ambiguous", "novel", "unusable", "error", "pending", "unscored")
+FEWEST_FOR_A_NEW_PHENOTYPE = 8  # a refit acts unattended, so it asks for more than `train` does
 
 
 def surviving_phenotypes(session: Session, assay_id: int) -> dict[int, Phenotype]:
@@ -61,3 +64,17 @@ def current_labels(assay_id: int, *, origin: str | None = None) -> Subquery:
     if origin:
         newest = newest.where(Label.origin == origin)
     return select(Label).where(Label.id.in_(newest.group_by(Label.features_id))).subquery()
+
+
+def is_current(assay_id: int) -> ColumnElement[bool]:
+    """Whether a row of `labels` is one of the `current_labels`, for queries that need only some."""
+    later = aliased(Label)
+    return (Label.assay_id == assay_id) & ~exists().where(
+        later.assay_id == assay_id, later.features_id == Label.features_id, later.id > Label.id
+    )
+
+
+def is_labelled(assay_id: int, features_id: Any) -> ColumnElement[bool]:
+    return exists().where(
+        Label.features_id == features_id, Label.kind != "cleared", is_current(assay_id)
+    )

@@ -6,7 +6,8 @@ from sqlalchemy.orm import Session
 from oddwell.errors import ConflictError
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import find_assay, find_version, lock_assay
-from oddwell.ledger.tables import Assay, ModelVersion, Promotion
+from oddwell.ledger.tables import Assay, ModelVersion, Promotion, Run
+from oddwell.workflows.stages import request_grouping
 
 
 def promote(ledger: Ledger, assay_name: str, number: int, author: str) -> None:
@@ -49,6 +50,8 @@ def activate(
     if assay.active_version_id != version_id:
         assay.active_version_id = version_id
         _record(session, assay, action, author)
+        if session.scalar(select(Run.id).filter_by(assay_id=assay.id, purpose="screening")):
+            request_grouping(session, assay.id)  # what this version knows leaves the review queue
 
 
 def history(session: Session, assay_id: int) -> list[Promotion]:

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from oddwell.errors import InputError
 from oddwell.ledger import jobs
 from oddwell.ledger.database import Ledger, insert_rows
+from oddwell.ledger.labels import FEWEST_FOR_A_NEW_PHENOTYPE
 from oddwell.ledger.lookup import list_versions, lock_assay, version_or_none
 from oddwell.ledger.tables import Assay, ModelVersion, Refit, Run, TrainingImage
 from oddwell.workflows.examples import Labelled, labels_digest, usable_labels
@@ -17,8 +18,6 @@ from oddwell.workflows.table_labels import import_labels
 from oddwell.workflows.train import FEWEST_LABELS, Recipe, complete_recipe
 from oddwell.workflows.versions import activate
 from oddwell.workflows.work.candidate import Candidate, fit_candidate
-
-FEWEST_FOR_A_NEW_PHENOTYPE = 8  # a refit acts unattended, so it asks for more than `train` does
 
 
 def fit_version(ledger: Ledger, job: jobs.Claim) -> None:

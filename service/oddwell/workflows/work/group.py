@@ -1,9 +1,205 @@
-"""Grouping an assay's review queue."""
+"""The job that builds an assay's review queue: its images, their groups and their order."""
 
-from oddwell.ledger import jobs
-from oddwell.ledger.database import Ledger
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session, undefer
+
+from oddwell.analysis import grouping
+from oddwell.analysis.grouping import NO_GROUP, Groups, Space
+from oddwell.ledger import features, jobs
+from oddwell.ledger.database import Ledger, batches, insert_rows
+from oddwell.ledger.labels import is_current
+from oddwell.ledger.lookup import lock_assay
+from oddwell.ledger.review_tables import Grouping, ReviewEntry, ReviewGroup
+from oddwell.ledger.tables import Assay, Job, Label, Run
+from oddwell.workflows.review.known import known_examples
+from oddwell.workflows.review.queue import Queue, screening_runs
+from oddwell.workflows.review.rejected import AT_ONCE, NONE, rejected_images
+from oddwell.workflows.stages import request_grouping
+
+KNOWN_IMAGES = 400
+LARGE_QUEUE = 3000  # a smaller one is grouped afresh every time
+GROWTH = 0.25  # of a large one, before it is
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Images to add to the queue, each with its group and its place on the map."""
+
+    images: np.ndarray
+    groups: Groups
+    plane: np.ndarray
+    places: np.ndarray
+    first_new_group: int
 
 
 def group_for_review(ledger: Ledger, job: jobs.Claim) -> None:
+    with ledger.read() as session:
+        active_id = session.get_one(Assay, job.assay_id).active_version_id
+        runs = [run for run in screening_runs(session, job.assay_id) if run.state != "running"]
+        before = session.get(Grouping, job.assay_id, options=[undefer(Grouping.space)])
+    stamps, revision = [_stamp(run) for run in runs], before.revision if before else 0
+    after = Grouping(
+        assay_id=job.assay_id, revision=revision + 1, version_id=active_id, runs=stamps
+    )
+    added = _additions(ledger, before, runs, active_id) if before and job.run_id else None
+    images = rejected_images(ledger, runs, active_id) if added is None else added
+    with ledger.read() as session:
+        labelled = select(Label.features_id).where(
+            is_current(job.assay_id), Label.kind != "cleared"
+        )
+        open_ = images["is_novel"] & ~np.isin(
+            images["features_id"], session.scalars(labelled).all()
+        )
+        if before and added is not None:
+            after.space, after.landmarks = before.space, before.landmarks
+            after.room, centres = before.room - len(added), _centres(session, job.assay_id)
+        else:
+            after.space, after.landmarks = _fit(session, images, open_, active_id)
+            after.room, centres = int(GROWTH * len(images)) * (len(images) > LARGE_QUEUE), []
+        batch = after.space and _place(
+            session, Space.from_bytes(after.space), images, open_, centres
+        )
     with ledger.write() as session:
+        lock_assay(session, job.assay_id)
         jobs.finish(session, job)
+        standing = select(Grouping.revision).filter_by(assay_id=job.assay_id)
+        if (session.scalar(standing) or 0) != revision:  # either job may have seen the newer runs
+            return request_grouping(session, job.assay_id, job.run_id)
+        session.merge(after)
+        session.execute(delete(Job).filter_by(state="failed", kind="group", assay_id=job.assay_id))
+        if added is None:
+            session.execute(delete(ReviewEntry).filter_by(assay_id=job.assay_id))
+            session.execute(delete(ReviewGroup).filter_by(assay_id=job.assay_id))
+        if batch:
+            insert_rows(session, ReviewEntry, _entries(job.assay_id, batch))
+            insert_rows(session, ReviewGroup, _new_groups(job.assay_id, batch))
+            _rank_groups(session, job.assay_id)
+    return None
+
+
+def _stamp(run: Run) -> str:
+    """Changes whenever a run's decisions may have."""
+    return f"{run.id} {run.version_id} {run.finished_at}"
+
+
+def _additions(
+    ledger: Ledger, before: Grouping, runs: list[Run], active_id: int | None
+) -> np.ndarray | None:
+    """The images of new runs, if they are few and nothing else has changed."""
+    done = set(before.runs)
+    if not before.room or before.version_id != active_id or done - set(map(_stamp, runs)):
+        return None
+    images = rejected_images(ledger, [run for run in runs if _stamp(run) not in done], active_id)
+    queued = select(ReviewEntry.features_id).filter_by(assay_id=before.assay_id)
+    with ledger.read() as session:
+        repeats = [
+            id_
+            for ids in batches(images["features_id"].tolist(), AT_ONCE)
+            for id_ in session.scalars(queued.where(ReviewEntry.features_id.in_(ids)))
+        ]
+    images = images[~np.isin(images["features_id"], repeats)]
+    return images if len(images) <= before.room else None
+
+
+def _centres(session: Session, assay_id: int) -> list[np.ndarray]:
+    query = select(ReviewGroup.centre).filter_by(assay_id=assay_id).order_by(ReviewGroup.number)
+    return [np.frombuffer(centre, features.VECTOR) for centre in session.scalars(query)]
+
+
+def _fit(
+    session: Session, images: np.ndarray, open_: np.ndarray, version_id: int | None
+) -> tuple[bytes | None, list[Any]]:
+    """The space, and where the known phenotypes lie on its map."""
+    if not len(images):
+        return None, []
+    drawn = grouping.sample(images["features_id"][open_ if open_.any() else ...], grouping.SAMPLE)
+    known = known_examples(session, version_id, KNOWN_IMAGES) if version_id else []
+    vectors = features.load_vectors(session, [example.features_id for example in known])
+    phenotypes = [example.phenotype_id for example in known]
+    space = Space.fit(features.load_vectors(session, drawn.tolist()), vectors, np.array(phenotypes))
+    places = (space.points(vectors) @ space.plane).tolist() if known else []
+    landmarks = [
+        [id_, round(x, 3), round(y, 3)] for id_, (x, y) in zip(phenotypes, places, strict=True)
+    ]
+    return space.to_bytes(), landmarks
+
+
+def _place(
+    session: Session, space: Space, images: np.ndarray, open_: np.ndarray, centres: list[np.ndarray]
+) -> Batch:
+    points = np.empty((len(images), len(space.plane)), np.float32)
+    for start in range(0, len(images), AT_ONCE):
+        part = slice(start, start + AT_ONCE)
+        points[part] = space.points(features.load_vectors(session, images["features_id"][part]))
+    earlier = np.array(centres, np.float32).reshape(-1, len(space.plane))
+    groups = grouping.find_groups(points, earlier, open_)
+    groups.member_of[~images["is_novel"]] = NO_GROUP
+    return Batch(images, groups, space.plane, points @ space.plane, len(centres))
+
+
+def _entries(assay_id: int, batch: Batch) -> Iterator[dict[str, Any]]:
+    images, groups = batch.images, batch.groups
+    # An image in no group is the more promising, the more its well and compound are rejected.
+    company = sum(np.log2(_company(images[unit])) for unit in ("well_id", "compound"))
+    strangeness = images["novelty"].argsort().argsort() / max(len(images), 1)
+    promise = np.where(groups.member_of == NO_GROUP, company + strangeness, groups.likeness)
+    for image, number, worth, (x, y) in zip(
+        images, groups.member_of, promise, batch.places, strict=True
+    ):
+        yield {
+            "assay_id": assay_id,
+            "features_id": int(image["features_id"]),
+            "image_id": int(image["image_id"]),
+            "outcome": "novel" if image["is_novel"] else "ambiguous",
+            "group_number": None if number == NO_GROUP else int(number),
+            "promise": float(worth),
+            "novelty": float(image["novelty"]),
+            "x": float(x),
+            "y": float(y),
+        }
+
+
+def _company(units: np.ndarray) -> np.ndarray:
+    _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
+    return np.where(units == NONE, 1, counts[unit])
+
+
+def _new_groups(assay_id: int, batch: Batch) -> Iterator[dict[str, Any]]:
+    centres, member_of, likeness = batch.groups
+    for number in range(batch.first_new_group, len(centres)):
+        members = np.flatnonzero(member_of == number)
+        x, y = (centres[number] @ batch.plane).tolist()
+        yield {
+            "assay_id": assay_id,
+            "number": number,
+            "image_id": int(batch.images["image_id"][members[likeness[members].argmax()]]),
+            "promise": 0.0,
+            "x": x,
+            "y": y,
+            "centre": centres[number].astype(features.VECTOR).tobytes(),
+        }
+
+
+def _rank_groups(session: Session, assay_id: int) -> None:
+    """Reproducibility leads. Novelty at most doubles it, so one wild well cannot come first."""
+    support = Queue(assay_id).support(session)
+    group = ReviewEntry.group_number
+    means = select(group, func.avg(ReviewEntry.novelty)).filter_by(assay_id=assay_id)
+    novelty = dict(session.execute(means.where(group.is_not(None)).group_by(group)).all())
+    ladder = np.sort(list(novelty.values()))
+    rows = [
+        {
+            "assay_id": assay_id,
+            "number": number,
+            "promise": (1 + grouping.reproducibility(compounds))
+            * (1 + int(ladder.searchsorted(novelty[number])) / len(ladder)),
+        }
+        for number, compounds in support.items()
+    ]
+    if rows:
+        session.execute(update(ReviewGroup), rows)

@@ -1,0 +1,75 @@
+"""The tables behind review. All but `strokes` can be rebuilt from decisions and features."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from oddwell.ledger.columns import Base, utc_now
+from oddwell.ledger.tables import owned_by, refers_to
+
+
+class Grouping(Base):
+    """What an assay's review queue was made from, so that a small run can be added to it."""
+
+    __tablename__ = "groupings"
+
+    assay_id: Mapped[int] = owned_by("assays", primary_key=True)
+    revision: Mapped[int]
+    version_id: Mapped[int | None] = refers_to("model_versions")  # the one that was active
+    runs: Mapped[list[Any]]  # a stamp of each run as it stood
+    room: Mapped[int]  # images that may still be added before everything is grouped afresh
+    landmarks: Mapped[list[Any]]  # the phenotype id, x and y of some training images
+    space: Mapped[bytes | None] = mapped_column(deferred=True)  # None with nothing to group
+
+
+class ReviewGroup(Base):
+    """Similar images: a candidate phenotype."""
+
+    __tablename__ = "review_groups"
+
+    assay_id: Mapped[int] = owned_by("assays", primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    image_id: Mapped[int] = refers_to("images")  # the most typical, by which links name the group
+    promise: Mapped[float]
+    x: Mapped[float]
+    y: Mapped[float]
+    centre: Mapped[bytes]  # little-endian float32
+
+
+class ReviewEntry(Base):
+    """An image content that no model accepts. It stays when labelled, as labels can be undone."""
+
+    __tablename__ = "review_entries"
+    __table_args__ = (Index(None, "assay_id", "outcome", "group_number", "promise", "features_id"),)
+
+    assay_id: Mapped[int] = owned_by("assays", primary_key=True)
+    features_id: Mapped[int] = refers_to("features", primary_key=True)
+    image_id: Mapped[int] = refers_to("images")
+    outcome: Mapped[str]  # novel or ambiguous; before the first model every image is novel
+    group_number: Mapped[int | None]
+    promise: Mapped[float]  # orders the images of one group, or those of none
+    novelty: Mapped[float]
+    x: Mapped[float]
+    y: Mapped[float]
+
+
+class Stroke(Base):
+    """One act of labelling, which its author may take back."""
+
+    __tablename__ = "strokes"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    assay_id: Mapped[int] = owned_by("assays", index=True)
+    author: Mapped[str]
+    kind: Mapped[str]
+    phenotype_id: Mapped[int | None] = refers_to("phenotypes")
+    images: Mapped[int]
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)
+    undone_at: Mapped[datetime | None]
+
+    @property
+    def action(self) -> str:
+        """What its labels have in their `action` column."""
+        return f"stroke-{self.id}"

@@ -1,0 +1,1 @@
+"""From rejected images to named phenotypes: the queue, labelling, and what explains an image."""

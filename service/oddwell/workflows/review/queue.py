@@ -1,0 +1,195 @@
+"""Reading the review queue that the grouping job has stored."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, case, exists, func, select
+from sqlalchemy.orm import Session, aliased
+
+from oddwell.analysis.grouping import Support
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.jobs import OPEN
+from oddwell.ledger.labels import is_current, is_labelled, surviving_phenotypes
+from oddwell.ledger.lookup import find_assay
+from oddwell.ledger.review_tables import ReviewEntry, ReviewGroup
+from oddwell.ledger.tables import Image, Job, Label, Plate, PlateWell, Run
+from oddwell.workflows.broker import wake_workers
+from oddwell.workflows.review.known import LOTS, scrambled
+from oddwell.workflows.stages import request_grouping
+
+
+class Candidate(NamedTuple):
+    """A group that has images waiting."""
+
+    number: int
+    image_id: int  # its most typical image, which names it in a link
+    images: int
+    x: float
+    y: float
+
+
+class Overview(NamedTuple):
+    novel: int
+    ambiguous: int
+    groups: list[Candidate]  # the most promising first
+
+
+class PlateShare(NamedTuple):
+    run: str
+    plate: str
+    images: int
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The images of an assay, or of one of its runs, that no model accepts and nobody labelled."""
+
+    assay_id: int
+    run_id: int | None = None
+
+    def overview(self, session: Session) -> Overview:
+        by = (ReviewEntry.outcome, ReviewEntry.group_number)
+        counts = session.execute(self._waiting(*by, func.count()).group_by(*by)).all()
+        sizes = {number: count for _, number, count in counts}
+        groups = select(ReviewGroup.number, ReviewGroup.image_id, ReviewGroup.x, ReviewGroup.y)
+        groups = groups.filter_by(assay_id=self.assay_id)
+        ranked = session.execute(groups.order_by(ReviewGroup.promise.desc(), ReviewGroup.number))
+        return Overview(
+            sum(count for outcome, _, count in counts if outcome == "novel"),
+            sum(count for outcome, _, count in counts if outcome == "ambiguous"),
+            [Candidate(n, id_, sizes[n], x, y) for n, id_, x, y in ranked if n in sizes],
+        )
+
+    def members(self, session: Session, number: int, limit: int | None = None) -> list[int]:
+        """A group's image ids, the most typical first."""
+        return list(session.scalars(self._in_order("novel", number).limit(limit)))
+
+    def page(
+        self, session: Session, overview: Overview, outcome: str, offset: int, limit: int
+    ) -> list[int]:
+        """Image ids, the most promising first: group after group, then those that are in none."""
+        found: list[int] = []
+        for group in overview.groups if outcome == "novel" else ():
+            if offset < group.images and len(found) < limit:
+                query = self._in_order(outcome, group.number)
+                found += session.scalars(query.offset(offset).limit(limit - len(found)))
+            offset = max(0, offset - group.images)
+        loose = self._in_order(outcome, None).offset(offset).limit(limit - len(found))
+        return [*found, *session.scalars(loose)]
+
+    def support(
+        self, session: Session, numbers: Collection[int] | None = None
+    ) -> dict[int, list[Support]]:
+        """The compounds behind each of some groups, or of all. The largest come first."""
+        compound = func.coalesce(PlateWell.compound, Image.compound)
+        solvent = func.max(case((PlateWell.role == "negative", 1), else_=0))
+        wells = func.coalesce(Image.well_id, -Image.id)
+        distinct = (func.count(one.distinct()) for one in (wells, PlateWell.dose, Image.plate_id))
+        query = (
+            self._of_groups(numbers, compound, solvent, func.count(), *distinct)
+            .outerjoin(PlateWell, PlateWell.id == Image.well_id)
+            .group_by(ReviewEntry.group_number, compound, PlateWell.role)
+            .order_by(func.count().desc(), compound)
+        )
+        found = defaultdict(list)
+        for number, name, is_solvent, *counts in session.execute(query):
+            found[number].append(Support(name, bool(is_solvent), *counts))
+        return found
+
+    def plates(self, session: Session, numbers: Collection[int]) -> dict[int, list[PlateShare]]:
+        """The plates behind each of some groups. The largest come first."""
+        query = (
+            self._of_groups(numbers, Run.name, Plate.name, func.count())
+            .join(Plate, Plate.id == Image.plate_id)
+            .join(Run, Run.id == Plate.run_id)
+            .group_by(ReviewEntry.group_number, Run.name, Plate.name)
+            .order_by(func.count().desc(), Run.name, Plate.name)
+        )
+        found = defaultdict(list)
+        for number, *share in session.execute(query):
+            found[number].append(PlateShare(*share))
+        return found
+
+    def map_points(
+        self, session: Session, waiting: int, most: int
+    ) -> list[tuple[int | None, float, float]]:
+        """The group, x and y of about `most` of the `waiting` novel images."""
+        query = self._waiting(ReviewEntry.group_number, ReviewEntry.x, ReviewEntry.y)
+        drawn = scrambled(ReviewEntry.features_id) <= LOTS * most // max(waiting, 1)
+        return list(session.execute(query.where(ReviewEntry.outcome == "novel", drawn)))
+
+    def _waiting(self, *columns: Any) -> Select[Any]:
+        query = select(*columns).select_from(ReviewEntry)
+        return query.where(
+            ReviewEntry.assay_id == self.assay_id,
+            ~is_labelled(self.assay_id, ReviewEntry.features_id),
+            *_in_run(self.run_id, ReviewEntry.features_id),
+        )
+
+    def _in_order(self, outcome: str, number: int | None) -> Select[Any]:
+        return (
+            self._waiting(ReviewEntry.image_id)
+            .where(ReviewEntry.outcome == outcome, ReviewEntry.group_number == number)
+            .order_by(ReviewEntry.promise.desc(), ReviewEntry.features_id.desc())
+        )
+
+    def _of_groups(self, numbers: Collection[int] | None, *columns: Any) -> Select[Any]:
+        group = ReviewEntry.group_number
+        return (
+            self._waiting(group, *columns)
+            .join(Image, Image.id == ReviewEntry.image_id)
+            .where(ReviewEntry.outcome == "novel")
+            .where(group.is_not(None) if numbers is None else group.in_(numbers))
+        )
+
+
+def group_of(session: Session, assay_id: int, image_id: int) -> int | None:
+    """The number of the group that holds an image today."""
+    content = select(Image.features_id).where(Image.id == image_id).scalar_subquery()
+    query = select(ReviewEntry.group_number).filter_by(assay_id=assay_id, features_id=content)
+    return session.scalar(query)
+
+
+def labelled_images(
+    session: Session, queue: Queue, kind: str, phenotype_id: int | None, offset: int, limit: int
+) -> tuple[int, list[int]]:
+    """How many images carry a label, and a page of their ids, the newest label first."""
+    query = select(Label.image_id).where(
+        is_current(queue.assay_id), Label.kind == kind, *_in_run(queue.run_id, Label.features_id)
+    )
+    if phenotype_id is not None:
+        survivors = surviving_phenotypes(session, queue.assay_id)
+        ids = [id_ for id_, survivor in survivors.items() if survivor.id == phenotype_id]
+        query = query.where(Label.phenotype_id.in_(ids))
+    total = session.scalars(select(func.count()).select_from(query.subquery())).one()
+    return total, list(session.scalars(query.order_by(Label.id.desc()).offset(offset).limit(limit)))
+
+
+def screening_runs(session: Session, assay_id: int) -> list[Run]:
+    """Newest first."""
+    query = select(Run).filter_by(assay_id=assay_id, purpose="screening")
+    return list(session.scalars(query.order_by(Run.id.desc())))
+
+
+def regroup(ledger: Ledger, assay_name: str) -> None:
+    """Ask a worker to group afresh what is still unlabelled."""
+    with ledger.write() as session:
+        request_grouping(session, find_assay(session, assay_name).id)
+    wake_workers(ledger)
+
+
+def newest_grouping_job(session: Session, assay_id: int) -> Job | None:
+    """One that waits or runs, or that failed and has not been made good."""
+    # By state first, which is indexed: a large screen leaves many finished jobs behind.
+    query = select(Job).where(Job.state.in_((*OPEN, "failed")))
+    query = query.filter_by(assay_id=assay_id, kind="group")
+    return session.scalar(query.order_by(Job.id.desc()).limit(1))
+
+
+def _in_run(run_id: int | None, features_id: Any) -> list[ColumnElement[bool]]:
+    copy = aliased(Image)
+    # Adding 0 keeps the planner from walking the whole run for each entry.
+    is_there = exists().where(copy.features_id == features_id, copy.run_id + 0 == run_id)
+    return [] if run_id is None else [is_there]

@@ -1,0 +1,104 @@
+"""Gathering the images of some runs that are worth a person's time. Workers do this."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Row, func, literal, select
+from sqlalchemy.orm import Session
+
+from oddwell.analysis.grouping import SAMPLE, sample
+from oddwell.imaging.quality import QualityLimits
+from oddwell.ledger import features
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.tables import Decision, Image, PlateWell, Run
+
+REJECTED = ("novel", "ambiguous")
+AT_ONCE = 1000
+NONE = 0  # for a well or a compound
+
+# An array of these takes 41 bytes an image, so a million fit where Python objects would not.
+RECORD = np.dtype(
+    [(name, "i8") for name in ("image_id", "features_id", "well_id", "compound")]
+    + [("novelty", "f8"), ("is_novel", "?")]
+)
+
+
+def rejected_images(ledger: Ledger, runs: Sequence[Run], active_id: int | None) -> np.ndarray:
+    """A RECORD for each image content, from the first of `runs` that holds it.
+
+    What an older version rejected, or no version saw, is put to the active one. Before the first
+    model, every usable image counts as novel.
+    """
+    compounds: dict[str | None, int] = {None: NONE}
+    parts = [np.empty(0, RECORD)]
+    for run in runs:
+        for page in _pages(ledger, run):
+            calls = [(image.outcome, image.novelty) for image in page]
+            if active_id is not None and active_id > (run.version_id or 0):
+                calls = _decided_again(ledger, active_id, page)
+            records = [
+                (
+                    image.id,
+                    image.features_id,
+                    image.well_id or NONE,
+                    compounds.setdefault(image.compound, len(compounds)),
+                    novelty,
+                    outcome == "novel",
+                )
+                for image, (outcome, novelty) in zip(page, calls, strict=True)
+                if outcome in REJECTED
+            ]
+            parts.append(np.array(records, RECORD))
+    found = np.concatenate(parts)
+    found = found[np.unique(found["features_id"], return_index=True)[1]]
+    if active_id is None and len(found):
+        with ledger.read() as session:
+            return found[_usable(session, found["features_id"])]
+    return found
+
+
+def _pages(ledger: Ledger, run: Run) -> Iterator[Sequence[Row[Any]]]:
+    compound = func.coalesce(PlateWell.compound, Image.compound)
+    query = (
+        select(Image.id, Image.plate_id, Image.features_id, Image.well_id)
+        .add_columns(compound.label("compound"))
+        .outerjoin(PlateWell, PlateWell.id == Image.well_id)
+        .where(Image.run_id == run.id, Image.features_id.is_not(None))
+    )
+    if run.version_id is None:
+        query = query.add_columns(literal("novel").label("outcome"), literal(0.0).label("novelty"))
+    else:
+        shown = (Decision.image_id == Image.id) & (Decision.version_id == run.version_id)
+        query = query.add_columns(Decision.outcome, Decision.novelty).join(Decision, shown)
+        query = query.where(Decision.outcome.in_(REJECTED))
+    last = 0
+    while True:
+        with ledger.read() as session:
+            following = query.where(Image.id > last).order_by(Image.id)
+            page = session.execute(following.limit(AT_ONCE)).all()
+        if not page:
+            return
+        yield page
+        last = page[-1].id
+
+
+def _decided_again(
+    ledger: Ledger, version_id: int, images: Sequence[Row[Any]]
+) -> list[tuple[str, float]]:
+    from oddwell.workflows.work.scorer import Unit, load_scorer  # slow, and seldom needed
+
+    units = [Unit(image.id, image.plate_id, image.features_id, None) for image in images]
+    decisions = load_scorer(ledger, version_id).decide_images(ledger, units)
+    return [(decision["outcome"], decision["novelty"]) for decision in decisions]
+
+
+def _usable(session: Session, features_ids: np.ndarray) -> np.ndarray:
+    limits = QualityLimits.fit(
+        features.load_quality(session, sample(features_ids, SAMPLE).tolist())
+    )
+    usable: list[bool] = []
+    for start in range(0, len(features_ids), AT_ONCE):
+        quality = features.load_quality(session, features_ids[start : start + AT_ONCE].tolist())
+        usable += (fault is None for fault in limits.judge(quality))
+    return np.array(usable)
