@@ -13,7 +13,7 @@ TOO_FEW, NO_TREND = "too few doses", "no steady rise with dose"
 FEWEST_DOSES = 3
 SLOPES = (0.5, 0.75, 1.0, 1.5, 2.25, 4.0)
 HIGHEST_BOTTOM, LOWEST_TOP = 0.3, 0.5
-PRIOR_WEIGHT = 0.1  # in doses: the pull towards a curve from 0 to 1, which a plateau outweighs
+PRIOR_WEIGHT = 0.02  # in doses: the pull towards a curve from 0 to 1, which a plateau outweighs
 LEAST_RISE = 0.3  # of the curve, over the doses tested
 WORST_MISFIT = 0.27  # the root mean square distance of the points from their curve
 

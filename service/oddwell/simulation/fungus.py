@@ -66,11 +66,11 @@ def _extend(
     if habit.curl:
         tightness = 1 + 0.6 * np.sin(np.arange(steps) * rng.uniform(0.3, 0.5) + rng.uniform(0, 7))
         turns += rng.choice((-1, 1)) * habit.curl * STEP * tightness
-    headings = direction + np.cumsum(turns)
-    moves = STEP * np.column_stack((np.cos(headings), np.sin(headings)))
+    headings = direction + turns.cumsum()
+    moves = STEP * np.exp(1j * headings)
     if habit.curl:  # drift opens the coil into a corkscrew
-        moves += 0.35 * STEP * np.array((np.cos(direction), np.sin(direction)))
-    path = start + np.cumsum(moves, axis=0) - moves[0]
+        moves += 0.35 * STEP * np.exp(1j * direction)
+    path = start + (moves.cumsum() - moves[0]).view(float).reshape(-1, 2)
     germling.hyphae.append(path)
 
     if habit.bead_radius:
