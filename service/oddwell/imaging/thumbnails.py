@@ -74,7 +74,8 @@ def _display_range(plane: np.ndarray) -> tuple[float, float]:
     return low - missing * (1 - upwards), high + missing * upwards
 
 
-def _grid(channels: int) -> tuple[int, int]:
+def panels(channels: int) -> tuple[int, int]:
+    """The rows and columns in which a thumbnail lays out more than three channels."""
     columns = math.ceil(math.sqrt(channels))
     return math.ceil(channels / columns), columns
 
@@ -92,7 +93,7 @@ def _encode(planes: list[np.ndarray], low: list[float], high: list[float]) -> by
         case [red, green, blue]:
             picture = cv2.merge([blue, green, red])
         case _:
-            rows, columns = _grid(len(greys))
+            rows, columns = panels(len(greys))
             greys += [np.zeros_like(greys[0])] * (rows * columns - len(greys))
             picture = np.block([greys[row * columns : (row + 1) * columns] for row in range(rows)])
     return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
@@ -104,7 +105,7 @@ def _decode(thumbnail: Thumbnail) -> list[np.ndarray]:
     if channels in (2, 3):
         blue, green, red = np.moveaxis(picture, 2, 0)
         return [green, red] if channels == 2 else [red, green, blue]
-    rows, columns = _grid(channels)
+    rows, columns = panels(channels)
     return [panel for row in np.vsplit(picture, rows) for panel in np.hsplit(row, columns)][
         :channels
     ]

@@ -33,7 +33,7 @@ class Standing:
 
 
 def standings(session: Session, assay_id: int) -> list[Standing]:
-    """Oldest first. A name with no labels that no model knows, such as a typing slip, is left out."""
+    """Oldest first. A name that no label or model uses, such as a typing slip, is left out."""
     survivors = surviving_phenotypes(session, assay_id)
     labels: Counter[int] = Counter()
     counts = select(Label.phenotype_id, func.count()).where(is_current(assay_id))

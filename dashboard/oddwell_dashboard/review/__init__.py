@@ -1,0 +1,1 @@
+"""The Review page: from rejected images to a newly named phenotype."""

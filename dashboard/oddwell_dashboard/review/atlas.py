@@ -1,0 +1,77 @@
+"""The map of the feature space: the groups among the known phenotypes."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from oddwell.ledger.review_tables import Grouping
+from oddwell_dashboard.colours import OUTCOMES
+from oddwell_dashboard.review.desk import Desk, open_group
+
+MOST_POINTS, MOST_NUMBERED = 1500, 20
+KEY = "review-map"
+
+
+def show_map(desk: Desk) -> None:
+    waiting = "novel" if desk.has_model else "unscored"
+    ranks = {group.number: rank for rank, group in enumerate(desk.overview.groups, 1)}
+    landmarks = desk.session.get_one(Grouping, desk.assay.id).landmarks
+    rows = [(desk.names[id_], desk.names[id_], x, y, None, None) for id_, x, y in landmarks]
+    for number, x, y in desk.queue.map_points(desk.session, desk.overview.novel, MOST_POINTS):
+        what = f"Group {ranks[number]}" if number in ranks else "In no group"
+        rows.append((waiting, what, x, y, None, None))
+    # The first group is drawn last, and so on top.
+    for rank, group in reversed(list(enumerate(desk.overview.groups[:MOST_NUMBERED], 1))):
+        rows.append((waiting, f"Open group {rank}", group.x, group.y, str(rank), group.image_id))
+    table = pd.DataFrame(rows, columns=["call", "what", "x", "y", "rank", "image"])
+    colours = {call: desk.colours[call] for call in desk.colours if call in set(table.call)}
+    with st.container(border=True, gap="xsmall"):
+        st.markdown("**Map**")
+        st.vega_lite_chart(
+            table, _chart(colours), key=KEY, on_select=_clicked, alt="A map of the groups"
+        )
+        st.caption("Alike images lie close. The map is flat, so different ones can overlap.")
+
+
+def _clicked() -> None:
+    for point in st.session_state[KEY].selection.get("group") or ():
+        if point.get("image"):
+            open_group(int(point["image"]))
+
+
+def _chart(colours: dict[str, str]) -> dict[str, Any]:
+    position = {
+        axis: {"field": axis, "type": "quantitative", "axis": None, "scale": {"zero": False}}
+        for axis in "xy"
+    }
+    numbered = [{"filter": "isValid(datum.rank)"}]
+    return {
+        "height": 360,
+        "encoding": position | {"tooltip": {"field": "what", "type": "nominal"}},
+        "layer": [
+            {
+                "transform": [{"filter": "!isValid(datum.rank)"}],
+                "mark": {"type": "circle", "size": 24, "opacity": 0.6},
+                "encoding": {
+                    "color": {
+                        "field": "call",
+                        "type": "nominal",
+                        "scale": {"domain": list(colours), "range": list(colours.values())},
+                        "legend": {"title": None, "orient": "bottom", "columns": 2},
+                    }
+                },
+            },
+            {
+                "transform": numbered,
+                "params": [{"name": "group", "select": {"type": "point", "fields": ["image"]}}],
+                "mark": {"type": "circle", "size": 380, "color": "white", "opacity": 0.95}
+                | {"stroke": OUTCOMES["novel"], "cursor": "pointer"},
+            },
+            {
+                "transform": numbered,
+                "mark": {"type": "text", "fontWeight": "bold", "cursor": "pointer"},
+                "encoding": {"text": {"field": "rank", "type": "nominal"}},
+            },
+        ],
+    }

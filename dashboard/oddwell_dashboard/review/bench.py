@@ -1,0 +1,68 @@
+"""The bench: a gallery to select from and label, with the evidence on one image beside it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import streamlit as st
+
+from oddwell.workflows.review.evidence import evidence_for, pictures
+from oddwell_dashboard.review import strokes
+from oddwell_dashboard.review.desk import Desk, file_name, inline, place, treatment
+from oddwell_dashboard.review.detail import show_evidence
+
+PAGE = 40
+
+
+def show_bench(
+    desk: Desk,
+    name: str,
+    image_ids: Sequence[int],
+    *,
+    group: Sequence[int] = (),
+    they_leave: bool = True,
+) -> None:
+    """`group` is all that "whole group" labels. `they_leave` says that labelled images do.
+
+    The browser sends back the ids that it was given, so a click labels what the reviewer was
+    shown, whatever has been regrouped since.
+    """
+    key = f"bench-{name}"
+    left, right = st.columns([1.75, 1], gap="medium")
+    with left:
+        state = _gallery()(
+            key=key,
+            data={
+                "images": [
+                    {
+                        "id": picture.id,
+                        "source": inline(picture.thumbnail.jpeg),
+                        "caption": " ".join(filter(None, (picture.well, treatment(picture))))
+                        or file_name(picture),
+                        "place": place(picture),
+                    }
+                    for picture in pictures(desk.session, image_ids)
+                ],
+                "phenotypes": [
+                    {"name": one.name, "colour": desk.colours.get(one.name)}
+                    for one in desk.phenotypes
+                ],
+                "group": list(group),
+                "theyLeave": they_leave,
+                "seen": desk.seen,
+                "recorded": strokes.last_recorded(),
+            },
+            default={"focus": None},
+            on_focus_change=lambda: None,
+            on_strokes_change=lambda: strokes.record(desk.assay, st.session_state[key].strokes),
+        )
+    if image_ids:
+        focus = state.focus if state.focus in image_ids else image_ids[0]
+        with right, st.container(key="review-evidence", gap="xsmall"):
+            show_evidence(desk, evidence_for(desk.session, desk.assay, focus))
+
+
+def _gallery():  # type: ignore[no-untyped-def]
+    script = Path(__file__).with_name("bench.js").read_text(encoding="utf-8")
+    markup = Path(__file__).with_name("bench.html").read_text(encoding="utf-8")
+    # Outside a shadow root, Streamlit's own shortcuts can tell that someone is typing a name.
+    return st.components.v2.component("review_bench", html=markup, js=script, isolate_styles=False)

@@ -1,0 +1,94 @@
+"""The evidence on one image: why it is here, and what it can be compared with."""
+
+import streamlit as st
+
+from oddwell.imaging.preprocessing import Preprocessing
+from oddwell.imaging.thumbnails import at_contrast, panels
+from oddwell.imaging.tiling import Box
+from oddwell.workflows.review.evidence import Evidence, Picture
+from oddwell_dashboard import shell
+from oddwell_dashboard.review import markup
+from oddwell_dashboard.review.desk import Desk, file_name, place, treatment
+from oddwell_dashboard.text import moment
+
+
+def show_evidence(desk: Desk, evidence: Evidence) -> None:
+    picture, control = evidence.picture, evidence.control
+
+    def beside(other: Picture, caption: str) -> str:
+        jpeg = at_contrast(other.thumbnail, picture.thumbnail)
+        return markup.figure(jpeg, f"{place(other)} {treatment(other)}", caption)
+
+    markup.line(treatment(picture), small=place(picture))
+    outlines, tiles = _unfamiliar(desk, evidence)
+    pair = [markup.figure(picture.thumbnail.jpeg, picture.file, "This image", outlines)]
+    if control:
+        pair.append(beside(control, f"Control {treatment(control)}"))
+    markup.strip(pair, across=len(pair))
+    markup.line(*_why(desk, evidence), small=tiles)
+    for id_, examples in evidence.neighbours.items():
+        if examples:
+            markup.line(small=f"Nearest examples of {desk.names[id_]}")
+            markup.strip([beside(one, treatment(one)) for one in examples], across=3)
+    if control or evidence.neighbours:
+        markup.line(small="All are drawn at this image's contrast.")
+    for age, label in enumerate(evidence.labels):
+        name = desk.label_name(label.kind, label.phenotype_id)
+        said = "No label" if label.kind == "cleared" else f"Labelled {name}"
+        how = "undo by" if label.action.startswith("undo") else "by"
+        when = f"{how} {label.author}, {moment(label.created_at, desk.assay.timezone)}"
+        if age:
+            markup.line(small=f"Earlier: {said[0].lower()}{said[1:]}, {when}")
+        else:
+            markup.line(said, small=when)
+    markup.line(small=f"{file_name(picture)}, in run {picture.run}")
+    st.caption(f"[Link to this image]({shell.link('review', image=picture.id)})")
+
+
+def _why(desk: Desk, evidence: Evidence) -> tuple[str, str]:
+    decision, version = evidence.decision, evidence.version
+    if decision is None or version is None:
+        if desk.has_model and evidence.queued_as:
+            return "Not scored.", f"The active model would call it {evidence.queued_as}."
+        return "Not scored.", "No model has decided on this image."
+    if decision.nearest_id is None or decision.p_value is None:
+        return f"{decision.outcome.capitalize()}.", f"It is {decision.reason}."
+    nearest = desk.names[decision.nearest_id]
+    if decision.outcome == "known":
+        return f"Called {nearest}", f"by version {version.number}. If that is wrong, label it."
+    if decision.outcome == "ambiguous":
+        other = desk.names.get(decision.runner_up_id or 0, "another phenotype")
+        return (
+            "Ambiguous.",
+            f"Version {version.number} cannot choose between {nearest} and {other}.",
+        )
+    rarity = max(1, round(1 / max(decision.p_value, 1e-6)))
+    return "Novel.", (
+        f"It is closest to {nearest}, but version {version.number} finds at most 1 known image in "
+        f"{rarity:,} this unusual."
+    )
+
+
+def _unfamiliar(desk: Desk, evidence: Evidence) -> tuple[list[Box], str]:
+    """The outlines of the unfamiliar tiles, on each panel of the thumbnail, and their meaning."""
+    if evidence.tiles is None or len(evidence.tiles) < 2:
+        return [], ""
+    boxes = Preprocessing.from_json(desk.assay.preprocessing).tile_boxes()
+    odd = [box for box, score in zip(boxes, evidence.tiles, strict=True) if score > 1]
+    if not odd:
+        return [], "No single tile looks unfamiliar."
+    channels = len(evidence.picture.thumbnail.low)
+    rows, columns = panels(channels) if channels > 3 else (1, 1)
+    outlines = [
+        (
+            (row + top) / rows,
+            (column + left) / columns,
+            (row + low) / rows,
+            (column + right) / columns,
+        )
+        for row, column in (
+            divmod(panel, columns) for panel in range(min(channels, rows * columns))
+        )
+        for top, left, low, right in odd
+    ]
+    return outlines, f"Unfamiliar tiles are outlined: {len(odd)} of {len(boxes)}."

@@ -1,0 +1,68 @@
+"""Renaming and merging phenotypes, and who labelled what."""
+
+import streamlit as st
+
+from oddwell.workflows.review.labelling import recent_strokes
+from oddwell.workflows.review.phenotypes import merge_phenotypes, rename_phenotype
+from oddwell_dashboard import shell
+from oddwell_dashboard.review import markup, strokes, teaching
+from oddwell_dashboard.review.desk import Desk
+from oddwell_dashboard.text import count, moment
+
+STROKES_SHOWN = 25
+
+
+def show_phenotypes(desk: Desk) -> None:
+    left, right = st.columns([1.75, 1], gap="medium")
+    names = [phenotype.name for phenotype in desk.phenotypes]
+    with left:
+        if names:
+            _rename(desk, names)
+        if len(names) > 1:
+            _merge(desk, names)
+        _history(desk)
+    with right:
+        teaching.show_progress(desk)
+
+
+def _rename(desk: Desk, names: list[str]) -> None:
+    with st.form("rename", clear_on_submit=True), shell.explained():
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            old, new = st.selectbox("Rename", names), st.text_input("to")
+            is_asked = st.form_submit_button("Rename")
+        st.caption("A label table that uses the old name still trains the same phenotype.")
+        if is_asked:
+            rename_phenotype(shell.ledger(), desk.assay.name, old, new)
+            shell.announce(f"{old} is now called {new.strip()}.")
+
+
+def _merge(desk: Desk, names: list[str]) -> None:
+    with st.form("merge", clear_on_submit=True, enter_to_submit=False), shell.explained():
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            merged = st.selectbox("Merge", names, index=None)
+            into = st.selectbox("into", names, index=None)
+            is_asked = st.form_submit_button("Merge")
+        st.caption("Its labels and calls count as the other's from then on. This cannot be undone.")
+        if is_asked and merged and into:
+            merge_phenotypes(shell.ledger(), desk.assay.name, merged, into)
+            shell.announce(f"{merged} is merged into {into}.")
+        elif is_asked:
+            st.error("Choose both phenotypes.")
+
+
+def _history(desk: Desk) -> None:
+    recent = recent_strokes(desk.session, desk.assay.id, STROKES_SHOWN)
+    with st.container(border=True, gap="xsmall"):
+        st.markdown("**Recent labelling**")
+        if not recent:
+            st.caption("Nobody has labelled an image here yet.")
+        for stroke in recent:
+            name = desk.label_name(stroke.kind, stroke.phenotype_id)
+            what = f"{count(stroke.images, 'image')} labelled {name}"
+            who = f"{stroke.author}, {moment(stroke.created_at, desk.assay.timezone)}"
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                markup.line(text=what, small=f"{who}, undone" if stroke.undone_at else who)
+                is_own = stroke.author == shell.author() != shell.ANONYMOUS
+                can_undo = is_own and not stroke.undone_at
+                if can_undo and st.button("Undo this", key=f"undo-{stroke.id}", type="tertiary"):
+                    strokes.take_back(stroke.id, stroke.author, what)
