@@ -81,9 +81,9 @@ class Settings:
             roots = (*self.image_roots, self.demo_folder)
             if any(target.is_relative_to(root.resolve()) for root in roots):
                 return
-        raise InputError(
-            f"{path} is outside the image folders. They are named by ODDWELL_IMAGE_ROOTS, "
-            "or by --images, when Oddwell starts."
+        raise InputError(  # naming the path would tell the asker where a link leads
+            "The path, or a link or row in it, is outside the image folders. They are named by "
+            "ODDWELL_IMAGE_ROOTS, or by --images, when Oddwell starts."
         )
 
 
