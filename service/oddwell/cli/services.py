@@ -49,9 +49,10 @@ def up(
 ) -> None:
     """Run everything on this machine: workers, scheduler, dashboard and API."""
     import webbrowser
+    from threading import Thread
 
     from oddwell.cli import ports
-    from oddwell.cli.supervisor import Supervisor
+    from oddwell.cli.children import Children
 
     settings = _listening_settings(host, images)
     port = ports.require(host, port) if port else ports.next_free(host, DASHBOARD_PORT, api_port)
@@ -65,17 +66,18 @@ def up(
         "dashboard": [f"--host={host}", f"--port={port}"],
         "api": [f"--host={host}", f"--port={api_port}"],
     }
-    with Supervisor(settings, commands) as supervisor:
-        supervisor.start_until(lambda: ports.listens(host, port) and ports.listens(host, api_port))
+    with Children(settings, commands) as children:
+        children.start_until(lambda: ports.listens(host, port) and ports.listens(host, api_port))
         folders = ", ".join(map(str, settings.image_roots))
         say(f"Dashboard  {ports.url(host, port)}", "bold")
         say(f"API        {ports.url(host, api_port)}")
         say(f"Images     {folders or 'none yet; add --images FOLDER to submit from the dashboard'}")
-        say(f"Log        {supervisor.log_file}")
+        say(f"Log        {children.log_file}")
         say("Stop with Ctrl-C.")
         if browser and sys.stdin.isatty() and sys.stdout.isatty():
-            supervisor.meanwhile(lambda: webbrowser.open(ports.url(host, port)))
-        supervisor.keep_running()
+            # Some browsers return only once they are closed.
+            Thread(target=webbrowser.open, args=[ports.url(host, port)], daemon=True).start()
+        children.keep_running()
 
 
 def worker(concurrency: Concurrency = None) -> None:

@@ -30,7 +30,7 @@ class Child:
     pause: float = 0
 
 
-class Supervisor:
+class Children:
     """Keeps `oddwell` commands running inside a `with` block, which a stop signal ends quietly."""
 
     def __init__(self, settings: Settings, commands: dict[str, list[str]]) -> None:
@@ -69,9 +69,6 @@ class Supervisor:
             if is_ready():
                 return
             self._rest()
-
-    def meanwhile(self, action: Callable[[], object]) -> None:
-        threading.Thread(target=action, daemon=True).start()
 
     def keep_running(self) -> None:
         while True:
