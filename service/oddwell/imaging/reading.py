@@ -37,8 +37,8 @@ def read_header(source: ImageSource) -> Header:
         with _opened(part, source) as stack:
             sizes.setdefault((stack.height, stack.width), part.path)
             itemsize = max(itemsize, stack.itemsize)
-            for name in _names(part, stack):
-                numbers[name] = part.number
+            for name in _names(part, stack, source):
+                numbers[name] = part.number if name == part.channel else None
                 depths[name] += stack.depth
     if len(sizes) > 1:
         each = (f"{Path(path).name} is {w} × {h} px" for (h, w), path in sizes.items())
@@ -119,16 +119,21 @@ def _opened(part: Part, source: ImageSource) -> Iterator[Stack]:
         yield stack
 
 
-def _names(part: Part, stack: Stack) -> tuple[str, ...]:
-    if part.channel is None:
+def _has_one_channel_name(source: ImageSource) -> bool:
+    return all(part.channel == source.parts[0].channel for part in source.parts)
+
+
+def _names(part: Part, stack: Stack, source: ImageSource) -> tuple[str, ...]:
+    # A colour camera's files keep their colours, even if their names call them a channel.
+    if part.channel is None or (len(stack.channels) > 1 and _has_one_channel_name(source)):
         return stack.channels
     if len(stack.channels) > 1 and stack.channels != RGB:
         raise ImageError(f"it should be channel {part.channel}, but holds {len(stack.channels)}")
     return (part.channel,)
 
 
-def _planes(part: Part, stack: Stack, index: int) -> Iterator[np.ndarray]:
-    if part.channel is None or stack.channels != RGB:
+def _planes(part: Part, stack: Stack, index: int, count: int) -> Iterator[np.ndarray]:
+    if count == len(stack.channels):
         return stack.planes(index, part.time)
     # One stain, exported in a tint.
     colours = zip(*(stack.planes(n, part.time) for n in range(3)), strict=True)
@@ -139,11 +144,12 @@ def _project(source: ImageSource, channels: Sequence[str], projection: str) -> n
     totals: dict[str, np.ndarray] = {}
     depths: Counter[str] = Counter()
     for part in source.parts:
-        if part.channel is not None and part.channel not in channels:
+        if part.channel not in (None, *channels) and not _has_one_channel_name(source):
             continue
         with _opened(part, source) as stack:
-            for index, name in enumerate(_names(part, stack)):
-                for plane in _planes(part, stack, index) if name in channels else ():
+            names = _names(part, stack, source)
+            for index, name in enumerate(names):
+                for plane in _planes(part, stack, index, len(names)) if name in channels else ():
                     if plane.shape != (stack.height, stack.width):
                         raise ImageError("its planes differ in size")
                     totals[name] = _add(totals.get(name), _usable(plane), projection)

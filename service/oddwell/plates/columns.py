@@ -10,6 +10,7 @@ from oddwell.plates.doses import known_unit
 # Compared without case, spaces, punctuation or a leading `Metadata_`. Earlier spellings win.
 SPELLINGS = {
     "file": "file filename filepath path image imagefile imagepath imagename imagefilename",
+    "folder": "folder directory pathname",
     "label": "label phenotype class classlabel classname moa",
     "group": "group",
     "plate": "plate platebarcode assayplatebarcode barcode plateid platename "
@@ -35,6 +36,9 @@ SPELLINGS = {
 MEANINGS = {word: name for name, words in SPELLINGS.items() for word in words.split()}
 RANKS = {word: rank for rank, word in enumerate(MEANINGS)}
 MAX_HEADER_LENGTH = 100
+LOAD_DATA_COLUMN = re.compile(
+    r"(?:Image[_ ])?(File ?Name|Path ?Name|URL)[_ ](?!Illum|\()(.+)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """How instruments name their files: one line of a table each."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,8 @@ _SHORT_WELL = r"(?P<well>[A-Z]{1,2}\d{1,2})"
 _PREFIX = r"(?:(?P<plate>.*)_)?"
 _GUID = r"(?:_?(?i:[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}))?"
 
+WELL_NAMES, OWN_PATTERN = "well names", "your pattern"
+
 # Matched against the name without its extension, in this order.
 LAYOUTS = {
     "Harmony": r"r(?P<row>\d+)c(?P<column>\d+)f(?P<site>\d+)p(?P<plane>\d+)(?:rc\d+)?"
@@ -42,14 +45,13 @@ LAYOUTS = {
     "ScanR": rf"{_SHORT_WELL}--W\d+--P(?P<site>\d+)--Z(?P<plane>\d+)--T(?P<time>\d+)--"
     r"(?P<channel>.+)",
     "ImageXpress": rf"{_PREFIX}{_WELL}(?:_s(?P<site>\d+?))?(?:_w(?P<channel>\d))?{_GUID}",
-    "well names": r"(?:(?P<plate>.*?)[-_ ])??(?i:well[-_ ]?)?"
-    r"(?P<well>[A-Z]{1,2}\d{1,2}|[a-p]\d{2}|r\d{1,2}c\d{1,2})"
+    WELL_NAMES: r"(?:(?P<plate>.*?)[-_ ])??(?i:well[-_ ]?)?"
+    r"(?P<well>[A-P]\d|[A-Z]{1,2}\d{2}|[a-p]\d{2}|r\d{1,2}c\d{1,2})"
     r"(?i:(?:[-_ ]?(?:s|site|f|fld|field|fov)[-_]?|[-_ ])(?P<site>\d+)"
     rf"|[-_ ](?:w|ch?|channel)?(?P<channel>(?<=[a-z])\d+|{STAINS})"
     r"|[-_ ]z(?P<plane>\d+)|[-_ ]t(?P<time>\d+)){0,4}",
 }
 PREFIX_IS_PLATE = ("Yokogawa", "Cellomics", "Incucyte")  # elsewhere it may name the experiment
-OWN_PATTERN = "your pattern"
 
 NOT_FIELDS = {
     re.compile(r"_thumb(?:[-0-9a-f]{36})?$", re.IGNORECASE): "a thumbnail",
@@ -86,10 +88,12 @@ def not_a_field(stem: str) -> str | None:
     return next((reason for rule, reason in NOT_FIELDS.items() if rule.search(stem)), None)
 
 
-def parse_name(stem: str) -> Name | None:
+def parse_name(stem: str, layouts: Iterable[str] = LAYOUTS) -> Name | None:
     """Read a file name, without its extension, by the first convention that fits."""
-    for layout, pattern in _COMPILED.items():
-        if (match := pattern.fullmatch(stem)) and (name := _name(layout, match.groupdict())):
+    for layout in layouts:
+        if (match := _COMPILED[layout].fullmatch(stem)) and (
+            name := _name(layout, match.groupdict())
+        ):
             return name
     return None
 

@@ -47,11 +47,12 @@ def to_base_unit(dose: float, unit: str | None) -> tuple[float, str | None]:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that a column's numbers show to be the decimal one, if they agree on one."""
-    marks = set()
-    for cell in cells:
-        if match := DOSE.fullmatch(_plain(cell)):
-            marks.add(_own_mark(match["number"]))
-    marks.discard(None)
+    numbers = {match["number"] for cell in cells if (match := DOSE.fullmatch(_plain(cell)))}
+    marks = {_own_mark(number) for number in numbers} - {None}
+    # Beside a plain 100, the zeros of 1.000 suggest a thousand, so the point cannot be trusted.
+    is_padded = any(re.fullmatch(r"[1-9]\d{0,2}\.\d\d0", number) for number in numbers)
+    if not marks and is_padded and any(number.isdecimal() and number != "0" for number in numbers):
+        return ","
     return marks.pop() if len(marks) == 1 else None
 
 
@@ -83,7 +84,7 @@ def parse_dose(text: str, mark: str | None = None) -> tuple[float | None, str | 
 
 
 def _plain(cell: str) -> str:
-    return re.sub(r"\s", " ", cell).replace("−", "-").strip()
+    return re.sub(r"\s", " ", unicodedata.normalize("NFKC", cell)).replace("−", "-").strip()
 
 
 def _own_mark(number: str) -> str | None:

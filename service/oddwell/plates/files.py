@@ -86,6 +86,8 @@ def unpack(files: list[File], gate: Gate) -> Iterator[File]:
         except (ImageError, OSError):
             yield file  # reading it will give the cause
             continue
+        if file.row:  # a table asks for this file's images, not for all that its metadata knows
+            fields = [field for field in fields if file.path in field.files]
         paths = {path: gate.resolve(path) for field in fields for path in field.files}
         if file.path not in paths.values():
             yield file
@@ -162,7 +164,7 @@ def _is_container(file: File) -> bool:
             start = tiff.read(512)
             order = "<" if start[:2] == b"II" else ">"
             version, offset = struct.unpack_from(f"{order}HI", start, 2)
-            if version != 42 or b"ImageJ=" in start:  # BigTIFF, or a stack that lists one page
+            if version != 42 or b"ImageJ=" in start or b"<?xml" in start:  # BigTIFF, or described
                 return True
             tiff.seek(offset)
             tiff.seek(12 * struct.unpack(f"{order}H", tiff.read(2))[0], os.SEEK_CUR)

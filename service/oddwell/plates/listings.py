@@ -11,8 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from oddwell.errors import ImageError, InputError
-from oddwell.plates.columns import Columns
-from oddwell.plates.conventions import Name, Pattern, number_in, parse_name
+from oddwell.plates.columns import LOAD_DATA_COLUMN, Columns
+from oddwell.plates.conventions import Name, Pattern, parse_name
 from oddwell.plates.files import File, Gate, fault_of, stem_of, unpack, unpack_zarr
 from oddwell.plates.findings import FoundImage, Ignored, Survey, counted, some
 from oddwell.plates.gathering import gather
@@ -25,9 +25,9 @@ from oddwell.plates.wells import parse_well
 
 MAX_BYTES = 256 * 2**20
 TABLE, LOAD_DATA = "table", "CellProfiler LoadData"
-LOAD_DATA_COLUMN = re.compile(r"(?:Image_)?(FileName|PathName|URL)_(?!Illum)(.+)", re.IGNORECASE)
 NOTES = ("label", "group", "compound")
 TREATMENT = ("compound", "dose", "unit", "role", "expected")
+ABSENT = ("", "na", "nan", "n/a")
 MAX_NUMBER = 2**31 - 1
 
 
@@ -103,7 +103,9 @@ class Listing:
     def _row(self, row: int, cells: list[str]) -> list[File]:
         columns = self.columns
         well = self._shared(well_text(columns, cells)) if columns.has_wells else ""
-        if well:
+        if well.casefold() in ABSENT:
+            well = ""
+        else:
             parse_well(well)
         site, plane, time = (_whole(columns.cell(cells, n), n) for n in ("site", "plane", "time"))
         plate = self._shared(columns.cell(cells, "plate")) or None
@@ -126,7 +128,11 @@ class Listing:
         text = cells[channel.file]
         if text.startswith("file:"):
             text = "/" + unquote(text.removeprefix("file:")).lstrip("/")
-        elif channel.folder is not None and cells[channel.folder]:
+        elif (
+            channel.folder is not None
+            and cells[channel.folder]
+            and (channel.name or "/" not in text)
+        ):
             text = f"{cells[channel.folder]}/{text}"
         if re.match(r"\w\w+://", text):
             raise InputError(f"{text} is an address, not a file; download or mount it first")
@@ -139,6 +145,9 @@ class Listing:
         plates: dict[str | None, list[File]] = defaultdict(list)
         folders: dict[Path, list[File]] = defaultdict(list)
         plate_folders = cache(lambda folder: plate_folder(Path(folder)))
+        if self.survey.layout == TABLE and len({file.name.channel for file in files}) == 1:
+            for file in files:  # a column that only says what all the images are
+                file.name.channel = None
         is_placed = self.survey.layout == LOAD_DATA or not _read_names(files, pattern)
         for file in files:
             if is_placed or "plate" in self.columns or self.columns.has_wells:
@@ -223,12 +232,13 @@ def _read_names(files: list[File], pattern: Pattern | None) -> bool:
 
 
 def _whole(cell: str, what: str) -> int | None:
-    if cell.casefold() in ("", "na", "nan", "n/a"):
+    if cell.casefold() in ABSENT:
         return None
-    match = re.fullmatch(r"[^\W\d]*[ _]?(\d{1,10})(?:[.,]0+)?", cell)
-    if not match or int(match[1]) > MAX_NUMBER:
+    match = re.fullmatch(r"[^\W\d]*[ _]?(\d{1,10}(?:[.,]\d+)?(?:[eE]\+?\d\d?)?)", cell)
+    number = float(match[1].replace(",", ".")) if match else 0.5
+    if not number.is_integer() or number > MAX_NUMBER:
         raise InputError(f"the {what} {cell[:40]!r} is not a whole number")
-    return number_in(match[1])
+    return int(number)
 
 
 def _find_header(path: Path) -> tuple[Sheet, Columns, list[Channel]]:
@@ -236,9 +246,10 @@ def _find_header(path: Path) -> tuple[Sheet, Columns, list[Channel]]:
     for sheet in read_sheets(path, MAX_BYTES):
         for _, cells in islice(sheet.rows, MAX_TITLE_ROWS):
             columns = Columns(cells)
-            channels = _load_data_channels(cells)
-            if not channels and "file" in columns:
-                channels = [Channel(None, columns.index["file"])]
+            if "file" in columns:
+                channels = [Channel(None, columns.index["file"], columns.index.get("folder"))]
+            else:
+                channels = _load_data_channels(cells)
             if channels:
                 tables.append((sheet, columns, channels))
                 break
@@ -256,7 +267,7 @@ def _load_data_channels(headers: list[str]) -> list[Channel]:
     found: dict[str, dict[str, int]] = defaultdict(dict)
     for index, header in enumerate(headers):
         if match := LOAD_DATA_COLUMN.fullmatch(header):
-            found[match[2]][match[1].lower()] = index
+            found[match[2]][match[1].lower().replace(" ", "")] = index
     return [
         Channel(name, at["filename"], at.get("pathname"))
         if "filename" in at

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from oddwell.plates.wells import Well, parse_wells
 
 __all__ = ["PlateMap", "Treatment", "read_platemap"]
 
-MAX_BYTES = 64 * 2**20
+MAX_BYTES = 32 * 2**20
 EVERY_PLATE = ""
 
 
@@ -37,10 +38,24 @@ class PlateMap:
         for name in (plate or "", re.sub(r" \(.*\)$", "", plate or ""), EVERY_PLATE):
             if name in self.by_plate:
                 return self.by_plate[name]
+            if len(alike := self._spellings.get(_plain(name), ())) == 1:
+                return self.by_plate[alike[0]]
         return {}
 
     def lookup(self, plate: str | None, well: Well) -> Treatment | None:
         return self.wells(plate).get(well)
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings = defaultdict(list)
+        for name in self.by_plate:
+            spellings[_plain(name)].append(name)
+        return spellings
+
+
+def _plain(plate: str) -> str:
+    """`Plate 1` is `plate_1` and `plate1`, but `1-12` is not `11-2`."""
+    return " ".join(re.findall(r"\d+|[^\W\d_]+", plate.casefold()))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """Find the images in whatever a lab points at, and account for everything else that is there."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -7,8 +8,8 @@ from pathlib import Path
 
 from oddwell.errors import InputError
 from oddwell.plates import tables
-from oddwell.plates.conventions import Pattern
-from oddwell.plates.files import IMAGE_SUFFIXES, Allowed, Gate
+from oddwell.plates.conventions import Pattern, number_in
+from oddwell.plates.files import IMAGE_SUFFIXES, Allowed, File, Gate
 from oddwell.plates.findings import FoundImage, Survey, counted, some
 from oddwell.plates.gathering import gather, summarise
 from oddwell.plates.listings import Listing
@@ -94,6 +95,8 @@ def _survey_plates(
         ):
             images = [image for image, _ in gather(files, name, sidecar, found)]
             if name is not None:
+                if root:
+                    _check_channels(name, files, sidecar, found)
                 images.sort(key=lambda image: (image.well, image.site or 0, image.timepoint))
                 plates.append(_Plate(name, batch.folder, images, sidecar if root else Sidecar()))
             found.images += images
@@ -107,6 +110,17 @@ def _survey_plates(
                 image.plate = name
         summarise(name, plate.images, plate.sidecar, found)
     found.layout = ", ".join(layout for layout, _ in layouts.most_common())
+
+
+def _check_channels(plate: str, files: list[File], sidecar: Sidecar, found: Survey) -> None:
+    numbers = {number_in(file.name.channel) for file in files}
+    absent = [name for number, name in sidecar.channels.items() if number not in numbers]
+    if (
+        absent and None not in numbers and files[0].name.layout != "Yokogawa"
+    ):  # it lists unused ones
+        found.problems.append(
+            f"{plate}: no file of channel {some(absent, len(absent))}, which its settings list."
+        )
 
 
 def _survey_labelled(walker: Walker, root: Path) -> None:
@@ -177,15 +191,16 @@ def _unify_labels(found: Survey) -> None:
     """`Normal` and `normal` are one phenotype, spelt as most rows spell it."""
     counts = Counter(image.label for image in found.images if image.label)
     usual: dict[str, str] = {}
-    spellings = {
-        label: usual.setdefault(" ".join(label.casefold().split()), label)
-        for label, _ in counts.most_common()
-    }
+    spellings = {label: usual.setdefault(_plain(label), label) for label, _ in counts.most_common()}
     for label, spelling in spellings.items():
         if label != spelling:
             found.problems.append(f"The label {label!r} is read as {spelling!r}.")
     for image in found.images:
         image.label = image.label and spellings[image.label]
+
+
+def _plain(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
 
 
 def _warn(found: Survey, path: Path) -> None:

@@ -4,17 +4,19 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
 
 from oddwell.errors import InputError
-from oddwell.plates.columns import Columns, read_heading
+from oddwell.plates.columns import LOAD_DATA_COLUMN, Columns, read_heading
 from oddwell.plates.wells import join_well
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_LINE = 100_000  # characters
+MAX_LINES_A_ROW = 100
 MAX_ROWS = 2_000_000
 MAX_TITLE_ROWS = 100
 MAX_REPORTED = 10
@@ -73,11 +75,18 @@ def read_sheets(path: Path, max_bytes: int) -> Iterator[Sheet]:
 
 
 def records(sheet: Sheet, columns: Columns, faults: Faults) -> Iterator[Row]:
-    """The rows below a header, without comments and repeats of the header."""
+    """The rows below a header, without comments, totals and repeats of the header."""
     columns.check_distinct(sheet.where)
     width = len(columns.headers)
     for number, cells in sheet.rows:
-        if cells == columns.headers or (cells[0].startswith("# ") and len(cells) == 1 < width):
+        is_remark = len(cells) == 1 < width and cells[0].startswith(("# ", "```"))
+        is_total = cells[0].casefold().rstrip(":") in ("total", "totals", "sum", "grand total")
+        if is_remark or cells == columns.headers:
+            continue
+        if is_total and {columns.cell(cells, key) for key in ("well", "row", "file")} <= {
+            "",
+            cells[0],
+        }:
             continue
         if len(cells) > width and not sheet.name:
             faults.add(
@@ -122,30 +131,32 @@ def _lines(text: str, name: str) -> Iterator[str]:
 def _split(text: str, name: str) -> Iterator[list[str]]:
     top = list(islice(_lines(text, name), MAX_TITLE_ROWS))
     delimiter = max(DELIMITERS, key=lambda d: max((_fit(line, d) for line in top), default=0))
-    quotes = 0  # in the lines of the row being read
+    reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    lines: list[str] = []  # of the row being read
 
-    def counted() -> Iterator[str]:
-        nonlocal quotes
+    def kept() -> Iterator[str]:
         for line in _lines(text, name):
-            quotes += line.count('"')
+            lines.append(line)
+            if len(lines) > MAX_LINES_A_ROW:
+                raise csv.Error
             yield line
 
-    reader = csv.reader(counted(), delimiter=delimiter, skipinitialspace=True)
     start = 1
     try:
-        for row in reader:
-            if reader.line_num > start and quotes % 2:
-                raise csv.Error("a quotation mark is never closed")
+        for row in reader(kept()):
+            if len(lines) > 1:  # a stray quotation mark would swallow the rows below it
+                list(reader(lines, strict=True))
             yield row
-            start, quotes = reader.line_num + 1, 0
+            start += len(lines)
+            lines.clear()
     except csv.Error as error:
-        raise InputError(f"{name}, line {start}: {error}.") from error
+        raise InputError(f"{name}, line {start}: a quotation mark is not closed.") from error
 
 
 def _fit(line: str, delimiter: str) -> int:
     """How much a line looks like a header, of names or of a grid's numbers, when split so."""
     cells = [cell.strip().strip('"') for cell in line.split(delimiter, 100)]
-    names = sum(bool(read_heading(cell)) or "filename_" in cell.casefold() for cell in cells)
+    names = sum(bool(read_heading(cell)) or bool(LOAD_DATA_COLUMN.match(cell)) for cell in cells)
     numbers = [int(cell) if cell.isdecimal() and len(cell) < 3 else -2 for cell in cells]
     steps = sum(right == left + 1 for left, right in pairwise(numbers))
     return 2 * (names + steps) + (names > 0 and len(cells) > 1)

@@ -1,8 +1,10 @@
 """What a well was given, from the cells of a table's row."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from oddwell.errors import InputError
@@ -113,8 +115,10 @@ class TreatmentReader:
         return "sample"
 
 
+@lru_cache(maxsize=1024)
 def _role_word(cell: str) -> str | None:
     """Which of ROLE_WORDS a cell holds: empty for none, and None for an unknown word."""
+    cell = unicodedata.normalize("NFKC", cell)
     signed = re.sub(r"^\+(ve)?|\+$", "pos", re.sub(r"^-ve|^-(?=\s*c)|(?<=l)\s*-$", "neg", cell))
     if signed.casefold() in NO_DOSE:
         return ""

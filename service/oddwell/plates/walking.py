@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oddwell.errors import ImageError, InputError
-from oddwell.plates.conventions import STAINS, Name, Pattern, not_a_field, parse_name
+from oddwell.plates.conventions import STAINS, WELL_NAMES, Name, Pattern, not_a_field, parse_name
 from oddwell.plates.files import (
     IMAGE_SUFFIXES,
     LOOSE,
@@ -24,6 +24,7 @@ from oddwell.plates.sidecars import sidecar_reader
 from oddwell.plates.wells import parse_well, parse_wells
 
 MAX_DEPTH = 32
+MIN_DISTINCT = 0.9
 MAX_FILES = 10_000_000
 UNREAD_SUFFIXES = (".czi", ".nd2", ".lif", ".flex", ".c01", ".dib", ".ims", ".vsi", ".lsm", ".stk")
 UNREAD_SUFFIXES += (".jp2", ".gif", ".webp", ".heic", ".oib", ".oir", ".dv")
@@ -182,6 +183,17 @@ class Walker:
 
     def _settle_names(self, files: list[File]) -> list[File]:
         """Let a folder's majority say whether it is a plate with strays, or loose images."""
+        if _are_fields_not_wells([file.name for file in files if file.name.well]):
+            for file in files:
+                stem = stem_of(file.shown.rpartition("/")[2])
+                file.name = parse_name(stem, [WELL_NAMES]) or Name(LOOSE)
+        vague = [file for file in files if file.name.layout == WELL_NAMES]
+        keys = {
+            (n.plate, n.well, n.site, n.channel, n.plane, n.time) for n in (f.name for f in vague)
+        }
+        if len(keys) < MIN_DISTINCT * len(vague):  # so these numbers are not wells and sites
+            for file in vague:
+                file.name = Name(LOOSE)
         named = [file for file in files if file.name.layout != LOOSE]
         if self.pattern or 2 * sum(file.name.channel is not None for file in named) > len(files):
             for file in files:
@@ -190,9 +202,19 @@ class Walker:
             return named
         if 2 * len(named) < len(files):
             for file in named:
-                if file.name.layout == "well names" or not file.name.is_telling:
+                if file.name.layout == WELL_NAMES or not file.name.is_telling:
                     file.name = Name(LOOSE)
         return files
+
+
+def _are_fields_not_wells(names: list[Name]) -> bool:
+    """Whether B03_F01 and B04_F01 are fields of two wells, not one well of two plates."""
+    return len({name.plate for name in names}) > 1 and all(
+        name.layout == "ImageXpress"
+        and name.site is None
+        and re.search(r"(^|_)[A-P]\d\d_[CFS]\d\d$", f"{name.plate}_{name.well}")
+        for name in names
+    )
 
 
 def _has(folder: str, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +48,10 @@ def zarr_stack(field: Path) -> Stack:
     dtype = np.dtype(array.get("dtype") or array["data_type"])
     _check_storage(array, dtype)
 
+    opened = cache(_open_array)
+
     def planes(channel: int, time: int) -> Iterator[np.ndarray]:
-        pixels = _open_array(folder)
+        pixels = opened(folder)
         for z in range(depth):
             at = {"t": time, "c": channel, "z": z}
             yield np.asarray(pixels[tuple(at.get(axis, slice(None)) for axis in axes)])
@@ -70,7 +73,10 @@ def zarr_fields(store: Path) -> Iterator[Field]:
 
 
 def _well_fields(well: Path) -> Iterator[Field]:
-    images = attributes(well).get("well", {}).get("images") or [{"path": "0"}]
+    try:
+        images = attributes(well)["well"]["images"]
+    except (ValueError, KeyError):  # one damaged well must not hide the plate
+        images = [{"path": str(n)} for n in range(100) if not n or (well / str(n)).is_dir()]
     for site, image in enumerate(images):
         name = image["path"].strip("/")
         yield Field((str(_inside(well, name)),), site=int(name) if name.isdecimal() else site)

@@ -34,7 +34,7 @@ class Plane:
 class OmeImage:
     pixels: Element
     place: Place
-    uuid: str | None  # of the file that holds the XML
+    own: frozenset[str | None]  # the UUIDs that stand for the file that holds the XML
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -62,7 +62,7 @@ class OmeImage:
             if (listed := listed + max(count, 0)) > MAX_PLANES:
                 raise ImageError(f"its metadata lists more than {MAX_PLANES:,} planes")
             link = run.find("{*}UUID")
-            file = None if link is None or link.text == self.uuid else link.get("FileName")
+            file = None if link is None or link.text in self.own else link.get("FileName")
             for step in range(count):
                 channel, time = ((first + step) // strides[axis] % sizes[axis] for axis in "CT")
                 yield Plane(file, int(run.get("IFD", 0)) + step, channel, time)
@@ -74,8 +74,12 @@ def parse_ome(xml: str) -> list[OmeImage]:
         raise ImageError(f"its metadata is past the limit of {MAX_METADATA_BYTES // 2**20} MiB")
     root = fromstring(xml)
     places = dict(_places(root))
+    links = root.findall(".//{*}TiffData/{*}UUID")
+    own = frozenset([root.get("UUID")])
+    if own == {None} and len({link.get("FileName") for link in links}) == 1:  # perhaps renamed
+        own = frozenset(link.text for link in links)
     return [
-        OmeImage(pixels, places.get(image.get("ID"), (None, None, None)), root.get("UUID"))
+        OmeImage(pixels, places.get(image.get("ID"), (None, None, None)), own)
         for image in root.iterfind("{*}Image")
         for pixels in image.iterfind("{*}Pixels")
     ]

@@ -111,19 +111,19 @@ def _series(tiff: tifffile.TiffFile) -> list[Any]:
 
 
 def _series_pages(series: Any) -> tuple[tuple[str, ...], Pages]:
-    sizes = {
-        axis: size
+    axes = [
+        (axis, size)
         for axis, size in zip(series.axes, series.shape, strict=True)
         if axis not in series.keyframe.axes and size > 1
-    }
-    unlabelled = [axis for axis in series.axes if axis in sizes and axis not in "CZT"]
-    if unlabelled and (len(sizes) > 1 or sizes[unlabelled[0]] > MAX_UNLABELLED_PAGES):
+    ]
+    sizes, count = dict(axes), series.size // series.keyframe.size
+    unlabelled = not set(sizes) <= set("CZT") or math.prod(sizes.values()) != count
+    if unlabelled and (len(axes) > 1 or count > MAX_UNLABELLED_PAGES):
         raise ImageError(
             "it does not say whether its pages are channels, z planes or time points; "
             "save it as an ImageJ hyperstack or OME-TIFF"
         )
     if unlabelled:  # kept apart, since a projection would blend them if they are stains
-        count = sizes[unlabelled[0]]
         return tuple(f"page{n + 1}" for n in range(count)), {(n, 0): [n] for n in range(count)}
     check_counts(*(sizes.get(axis, 1) for axis in "CZT"))
     pages: Pages = defaultdict(list)
