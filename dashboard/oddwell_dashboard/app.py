@@ -28,6 +28,8 @@ def show(path: str) -> None:
 
 
 def main() -> None:
+    # This comes first, or the browser would ask Google for the page's own icon.
+    st.set_page_config(page_icon=ASSETS / "icon.svg", layout="wide")
     pages = [
         st.Page(partial(show, path), title=path.title(), icon=f":material/{icon}:", url_path=path)
         for path, (_, icon) in PAGES.items()
@@ -35,7 +37,7 @@ def main() -> None:
     # The default page has no address of its own, and links to Runs need one.
     home = st.Page(lambda: st.switch_page(pages[0]), title="Home", visibility="hidden")
     chosen = st.navigation([home, *pages])
-    st.set_page_config(f"{chosen.title} · Oddwell", ASSETS / "icon.svg", layout="wide")
+    st.set_page_config(page_title=f"{chosen.title} · Oddwell")
     st.logo(ASSETS / "logo.svg", icon_image=ASSETS / "icon.svg", size="large")
     st.html(ASSETS / "style.css")
     chosen.run()

@@ -30,3 +30,19 @@ def call_colours(session: Session, assay_id: int) -> dict[str, str]:
         if phenotype.id == id_
     }
     return own | OUTCOMES
+
+
+def tint(colour: str, strength: float) -> str:
+    """Between nearly white, at 0, and the colour itself, at 1."""
+    share = 0.06 + 0.94 * min(max(strength, 0), 1)
+    return "#" + bytes(round(255 - share * (255 - part)) for part in _parts(colour)).hex()
+
+
+def ink_on(colour: str) -> str:
+    """A colour in which text can be read on this one."""
+    red, green, blue = _parts(colour)
+    return "#1C2630" if 0.3 * red + 0.59 * green + 0.11 * blue > 150 else "#FFFFFF"
+
+
+def _parts(colour: str) -> bytes:
+    return bytes.fromhex(colour.removeprefix("#"))

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import quote, unquote, urlencode
 
 import streamlit as st
 
@@ -17,6 +17,7 @@ from oddwell_dashboard.text import plain
 
 T = TypeVar("T")
 ANONYMOUS = "dashboard"
+NAME_COOKIE = "oddwell_name"
 
 logger = logging.getLogger(__name__)
 
@@ -36,12 +37,16 @@ def sidebar() -> None:
     with st.sidebar:
         name = choose("Assay", list(assays), "assay", resets=None) if assays else None
         st.session_state["current-assay"] = assays.get(name or "")
-        st.text_input(
-            "Your name",
-            key="author",
-            max_chars=LONGEST_NAME,
-            help="Recorded with your labels, runs and promotions.",
-        )
+        _ask_for_name()
+
+
+def _ask_for_name() -> None:
+    """The browser keeps it, so that it outlasts a reload and is no part of a shared link."""
+    st.session_state.setdefault("author", unquote(st.context.cookies.get(NAME_COOKIE, "")))
+    about = "Recorded with your labels, runs and promotions."
+    name = st.text_input("Your name", key="author", max_chars=LONGEST_NAME, help=about)
+    cookie = f"{NAME_COOKIE}={quote(name, safe='')}; max-age=31536000; samesite=strict"
+    st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
 
 
 def assay_or_none() -> Assay | None:
@@ -75,25 +80,41 @@ def choose(
 
     Changing it drops the parameters in `resets`, or with None all the others.
     """
-    by_text, key = {str(option): option for option in options}, f"choice-{parameter}"
-    remembered = st.session_state.setdefault("remembered", {})
-    asked = st.query_params.get(parameter)
-    if asked is not None and asked not in by_text:
-        st.warning(f"The link asks for {parameter} {plain(asked[:LONGEST_NAME])}, which is gone.")
-    wishes = (asked, remembered.get(parameter), str(default), next(iter(by_text)))
-    text = remembered[parameter] = next(wish for wish in wishes if wish in by_text)
-    st.session_state[key] = by_text[text]
-    if asked != text:
-        st.query_params[parameter] = text
+    key = f"choice-{parameter}"
+    chosen = st.session_state[key] = recall(parameter, options, default)
 
     def changed() -> None:
+        remembered = st.session_state["remembered"]
         for name in {*st.query_params, *remembered} if resets is None else resets:
             st.query_params.pop(name, None)
             remembered.pop(name, None)
         st.query_params[parameter] = str(st.session_state[key])
 
     widget(label, options, key=key, on_change=changed, **details)
+    return chosen
+
+
+def recall(parameter: str, options: Sequence[T], default: T | None = None) -> T:
+    """The option that the address names, else the last one shown, the default or the first."""
+    by_text = {str(option): option for option in options}
+    remembered = st.session_state.setdefault("remembered", {})
+    asked = st.query_params.get(parameter)
+    if asked not in (None, remembered.get(parameter), *by_text):
+        st.toast(plain(f"The link's {parameter} is not here: {asked!s:.200}"), duration="long")
+    wishes = (asked, remembered.get(parameter), str(default), next(iter(by_text)))
+    text = remembered[parameter] = next(wish for wish in wishes if wish in by_text)
+    if asked != text:
+        st.query_params[parameter] = text
     return by_text[text]
+
+
+def page_link(page: str, label: str, **parameters: object) -> None:
+    """A link to a page of the current assay. Unlike `link`, it does not reload the dashboard."""
+    values = {"assay": current_assay().name} | {name: str(v) for name, v in parameters.items()}
+    target = st.Page(lambda: None, title=label, url_path=page)  # pages are told apart by path
+    st.page_link(
+        target, icon=":material/arrow_forward:", icon_position="right", query_params=values
+    )
 
 
 def link(page: str, **parameters: object) -> str:

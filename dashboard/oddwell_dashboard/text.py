@@ -34,3 +34,7 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None or share != share else f"{share:.1%}".replace(".0%", "%")

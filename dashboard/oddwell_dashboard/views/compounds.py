@@ -1,7 +1,131 @@
-"""The Compounds page."""
+"""The Compounds page: the hit list, and what each compound did at each dose."""
 
+from dataclasses import replace
+
+import pandas as pd
 import streamlit as st
+from markupsafe import Markup
+from sqlalchemy.orm import Session
+
+from oddwell.analysis.compounds import rank_hits, summarise_doses
+from oddwell.analysis.curves import Curve, fit_curves
+from oddwell.ledger.queries.compounds import Compounds
+from oddwell.workflows.results import Results
+from oddwell_dashboard import markup, shell
+from oddwell_dashboard.colours import OUTCOMES, call_colours
+from oddwell_dashboard.text import count
+from oddwell_dashboard.views import doses, parts
+
+ROWS_A_PAGE = 12
+LISTS = {"hits": "Novel hits", "all": "All compounds"}
 
 
 def render() -> None:
     st.title("Compounds")
+    with shell.ledger().read() as session:
+        names = parts.screening_runs(session)
+        controls = st.container(horizontal=True, vertical_alignment="bottom")
+        with controls:
+            run = parts.choose_run(session, names)
+        parts.note_if_incomplete(run)
+        if run.version_id is None:
+            return
+        compounds = Compounds.of(session, run)
+        hits = _hits(session, compounds)
+        with controls:
+            listing = shell.choose(
+                "Show",
+                list(LISTS),
+                "show",
+                default="hits" if len(hits) else "all",
+                widget=st.segmented_control,
+                format_func=LISTS.get,
+                required=True,
+            )
+            search = st.text_input("Find a compound", width=220).strip()
+        body = st.container()
+        if listing == "hits" and not search:
+            page = _page_of_hits(hits, run.id)
+        else:
+            page = parts.page_of_compounds(session, compounds, search, ROWS_A_PAGE)
+        if page:
+            with controls:
+                st.space("stretch")
+                parts.downloads(run, ("compound",))
+            with body:
+                _show(session, compounds, page, hits)
+
+
+def _hits(session: Session, compounds: Compounds) -> pd.DataFrame:
+    """By compound. A finished run's are kept, since any change to it finishes it again."""
+    run = compounds.run
+    if run.state != "finished":
+        return _ranked.__wrapped__(session, compounds, ())
+    return _ranked(session, compounds, (shell.ledger().settings.home, run.id, run.finished_at))
+
+
+@st.cache_resource(max_entries=8, show_spinner="Ranking the compounds")
+def _ranked(_session: Session, _compounds: Compounds, identity: tuple) -> pd.DataFrame:
+    return rank_hits(_compounds.candidates(_session)).set_index("compound")
+
+
+def _page_of_hits(hits: pd.DataFrame, run_id: int) -> list[str]:
+    if hits.empty:
+        st.info("No compound of this run gives a novel phenotype.", icon=":material/info:")
+    offset = parts.page_offset(len(hits), ROWS_A_PAGE, f"hits-{run_id}")
+    return hits.index[offset : offset + ROWS_A_PAGE].tolist()
+
+
+def _show(session: Session, compounds: Compounds, page: list[str], hits: pd.DataFrame) -> None:
+    run, asked = compounds.run, st.query_params.get("compound")
+    wanted = (*page, asked) if asked else tuple(page)  # a link may name one of another page
+    results = replace(Results.of(session, run.name), only_compounds=wanted)
+    wells = results.replicates(session)
+    summary, curves = summarise_doses(wells), fit_curves(wells, results.solvent)
+    picked = shell.recall("compound", list(dict.fromkeys([*page, *summary.compound])))
+    colours = call_colours(session, run.assay_id)
+    latest = {curve.compound: curve for curve in curves}
+    rows = [
+        (
+            hits["rank"].get(name, ""),
+            Markup("<b>{}</b>").format(name),
+            _strip(summary[summary.compound == name], colours),
+            hits.evidence.get(name, ""),
+            _potency(latest.get(name)),
+        )
+        for name in page
+    ]
+    st.caption(
+        f"{count(len(hits), 'compound')} with a novel phenotype, of which "
+        f"{hits.reproducible.sum():,} in more than one well. Click a row for its doses."
+    )
+    headers = ("Hit", "Compound", "Call by rising dose", "Evidence of novelty", "Potency")
+    markup.picker(markup.table(headers, rows, picks=page, picked=picked), "compound")
+    with st.container(border=True):
+        own = [curve for curve in curves if curve.compound == picked]
+        doses.show(
+            run,
+            picked,
+            summary[summary.compound == picked],
+            own,
+            wells[wells.compound == picked],
+            colours,
+        )
+
+
+def _strip(summary: pd.DataFrame, colours: dict[str, str]) -> Markup:
+    """At the last time point."""
+    last = summary[summary.timepoint == summary.timepoint.max()]
+    swatches = (
+        markup.swatch(
+            colours.get(row.call, OUTCOMES["ambiguous"]), f"{doses.name(row)}: {row.call}"
+        )
+        for row in last.itertuples()
+    )
+    return Markup('<span class="strip">{}</span>').format(markup.joined(swatches))
+
+
+def _potency(curve: Curve | None) -> object:
+    if curve is None:
+        return ""
+    return markup.muted(curve.text) if curve.ec50 is None else curve.text

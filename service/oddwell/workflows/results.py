@@ -13,6 +13,7 @@ from oddwell.analysis.curves import fit_curves
 from oddwell.errors import NotFoundError
 from oddwell.ledger.labels import phenotype_names
 from oddwell.ledger.lookup import find_run, find_version, version_or_none
+from oddwell.ledger.queries.calls import on_plates_of
 from oddwell.ledger.tables import (
     Assay,
     Decision,
@@ -48,6 +49,7 @@ class Results:
     names: dict[int, str]  # today's name of each phenotype id
     solvent: str | None  # the phenotype of untreated wells
     provenance: dict[str, Any]
+    only_compounds: Sequence[str] | None = None  # narrows every table to these
 
     @classmethod
     def of(cls, session: Session, run_name: str, version_number: int | None = None) -> Self:
@@ -94,6 +96,8 @@ class Results:
             .order_by(Image.id)
             .limit(limit)
         )
+        if self.only_compounds is not None:
+            query = query.where(query.selected_columns.compound.in_(self.only_compounds))
         table = self._table(session, query).set_index("id")
         broken = table.problem.notna() & (table.outcome == "pending")
         table.loc[broken, "outcome"], table.loc[broken, "reason"] = "error", table.problem[broken]
@@ -112,12 +116,18 @@ class Results:
         unchanged = [id_ for id_, name in self.names.items() if name == self.solvent]
         usable = Decision.outcome.in_(CALLED)
         changed = usable & ((Decision.outcome != "known") | Decision.nearest_id.not_in(unchanged))
+        which = Image.plate_id.in_(plate_ids) if plate_ids else Image.run_id == self.run_id
+        if self.only_compounds is not None:
+            treated = PlateWell.compound.in_(self.only_compounds)
+            which = Image.well_id.in_(
+                select(PlateWell.id).where(on_plates_of(self.run_id), treated)
+            )
         counts = (
             select(Image.well_id, Image.timepoint)
             .add_columns(func.count(case((usable, 1))).label("images"))
             .add_columns(func.count(case((changed, 1))).label("changed_images"))
             .outerjoin(Decision, self._decides(Decision, Decision.image_id == Image.id))
-            .where(Image.plate_id.in_(plate_ids) if plate_ids else Image.run_id == self.run_id)
+            .where(which)
             .group_by(Image.well_id, Image.timepoint)
             .subquery()
         )
@@ -156,7 +166,7 @@ class Results:
         """The wells, or the images of a run that has none."""
         if len(wells := self.wells(session)):
             return wells
-        images = pd.concat(self.image_pages(session))
+        images = pd.concat(list(self.image_pages(session)) or [self.images(session)])
         called = images.outcome.isin(CALLED)
         return images.assign(
             images=called.astype(int),

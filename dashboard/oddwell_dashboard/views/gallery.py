@@ -1,0 +1,55 @@
+"""Images with what the model said of each."""
+
+from pathlib import Path
+
+import streamlit as st
+from markupsafe import Markup
+from sqlalchemy import ColumnElement
+from sqlalchemy.orm import Session
+
+from oddwell.ledger.database import batches
+from oddwell.ledger.queries.wells import CalledImage, called_images
+from oddwell.ledger.tables import Run
+from oddwell_dashboard import markup, shell
+from oddwell_dashboard.colours import call_colours
+from oddwell_dashboard.views.parts import page_offset
+
+ROWS_A_PAGE = 3
+
+
+def show(session: Session, run: Run, which: ColumnElement[bool], images: int, across: int) -> None:
+    """`which` picks that many `images`."""
+    size, colours, body = across * ROWS_A_PAGE, call_colours(session, run.assay_id), st.container()
+    offset = page_offset(images, size, f"gallery-{run.id}-{images}")
+    for row in batches(called_images(session, run, which, size, offset), across):
+        for column, image in zip(body.columns(across), row, strict=False):
+            with column.container(gap="xsmall"):
+                _show_image(image, colours)
+
+
+def _show_image(image: CalledImage, colours: dict[str, str]) -> None:
+    name = Path(image.file).name
+    if image.thumbnail:
+        st.image(image.thumbnail, width="stretch", alt=name)
+    else:
+        st.html('<div class="no-image">No picture</div>')
+    site = "" if image.site is None else f"site {image.site}"
+    lines = [_why(image), image.label and f"Labelled {image.label}"]
+    caption = Markup(
+        '<div class="caption"><p><b>{}</b>{}</p>{}<p class="muted file" title="{}">{}</p></div>'
+    )
+    details = markup.joined(Markup("<p>{}</p>").format(line) for line in lines if line)
+    call = markup.chip(image.call, colours)
+    st.html(caption.format(call, markup.muted(site), details, image.file, name))
+    if image.thumbnail:
+        is_called = image.nearest == image.call
+        shell.page_link("review", "Correct" if is_called else "Review", image=image.id)
+
+
+def _why(image: CalledImage) -> str | None:
+    if image.novelty is None:
+        return image.reason
+    novelty = f"Novelty {image.novelty:.3g}"
+    if image.call == "ambiguous" and image.runner_up:
+        return f"{novelty}, between {image.nearest} and {image.runner_up}"
+    return novelty if image.call == image.nearest else f"{novelty}, nearest {image.nearest}"

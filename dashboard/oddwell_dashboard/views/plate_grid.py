@@ -1,0 +1,103 @@
+"""A plate drawn as a grid of wells."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from oddwell.analysis.treatments import dose_text
+from oddwell.ledger.queries.wells import CalledWell
+from oddwell.ledger.tables import PlateWell
+from oddwell.plates.wells import Well, plate_shape, row_name
+from oddwell_dashboard import markup
+from oddwell_dashboard.colours import OUTCOMES, ink_on, tint
+
+USUAL_SHAPE = (8, 12)
+ROLES = {"negative": "solvent control", "positive": "positive control"}
+SIGNS = {"novel": "★", "ambiguous": "?", "unusable": "×", "error": "!"}  # colour is never alone
+FAILED = ("unusable", "error")
+WELL = Markup(
+    '<button class="well {kind}" style="--fill:{fill};color:{ink}" data-pick="{name}" '
+    'title="{title}" aria-label="{title}" aria-pressed="{pressed}">{sign}</button>'
+)
+KEY = Markup('<span class="chip"><i class="well {}" style="--fill:{}">{}</i>{}</span>')
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Colours wells by a number, from white to one colour."""
+
+    name: str
+    colour: str
+    values: dict[int, float]  # by well id
+    low: float
+    high: float
+    text: Callable[[float], str]
+
+    def fill(self, well_id: int) -> str:
+        if well_id not in self.values:
+            return OUTCOMES["pending"]
+        return tint(self.colour, (self.values[well_id] - self.low) / (self.high - self.low or 1))
+
+    def legend(self) -> Markup:
+        ramp = Markup(
+            '<div class="legend"><span class="chip">{}</span><span class="chip">{}'
+            '<i class="ramp" style="background:linear-gradient(90deg,{},{})"></i>{}</span></div>'
+        )
+        ends = (tint(self.colour, 0), self.colour)
+        return ramp.format(self.name, self.text(self.low), *ends, self.text(self.high))
+
+
+def treatment(well: PlateWell) -> str:
+    dose = None if well.dose is None else dose_text(well.dose, well.dose_unit or "")
+    return " · ".join(filter(None, (well.compound, dose, ROLES.get(well.role))))
+
+
+def grid(
+    wells: Sequence[CalledWell], picked: str, colours: dict[str, str], scale: Scale | None
+) -> Markup:
+    by_place = {Well(found.well.row, found.well.column): found for found in wells}
+    rows, columns = plate_shape(by_place)
+    if rows * columns > len(wells):  # a few wells in a corner are likelier a part of a usual plate
+        rows, columns = max((rows, columns), USUAL_SHAPE)
+    label = Markup("<span>{}</span>")
+    cells = [label.format(number or "") for number in range(columns + 1)]
+    for row in range(rows):
+        cells.append(label.format(row_name(row)))
+        for column in range(columns):
+            found = by_place.get(Well(row, column))
+            empty = Markup('<i class="well empty"></i>')
+            cells.append(_well(found, picked, colours, scale) if found else empty)
+    frame = Markup('<div class="plate" data-columns="{0}" style="--columns:{0}">{1}</div>')
+    return frame.format(columns, markup.joined(cells))
+
+
+def key(wells: Sequence[CalledWell]) -> Markup:
+    """What the shapes on this plate mean."""
+    calls, roles = {found.call for found in wells if found.images}, {w.well.role for w in wells}
+    grey = OUTCOMES["unscored"]
+    entries = {
+        KEY.format("control", grey, "", "control"): bool(roles & ROLES.keys()),
+        KEY.format("failed", grey, SIGNS["unusable"], "no usable image"): "unusable" in calls,
+        KEY.format("failed", grey, SIGNS["error"], "unreadable"): "error" in calls,
+        KEY.format("missing", grey, "", "not imaged"): not all(found.images for found in wells),
+    }
+    return markup.legend(entry for entry, present in entries.items() if present)
+
+
+def _well(found: CalledWell, picked: str, colours: dict[str, str], scale: Scale | None) -> Markup:
+    well, call = found.well, found.call if found.images else "not imaged"
+    kind = "missing" if not found.images else "failed" if call in FAILED else ""
+    fill = scale.fill(well.id) if scale else colours[found.call]
+    value = (
+        scale and well.id in scale.values and f"{scale.name} {scale.text(scale.values[well.id])}"
+    )
+    return WELL.format(
+        kind=f"{kind} {'control' * (well.role in ROLES)}",
+        fill=fill,
+        ink=ink_on(fill),
+        name=well.name,
+        title=" · ".join(filter(None, (well.name, call, value, treatment(well)))),
+        pressed=str(well.name == picked).lower(),
+        sign=SIGNS.get(call, ""),
+    )

@@ -1,0 +1,153 @@
+"""The form that submits a run, with a preview of what it would submit."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import streamlit as st
+from markupsafe import Markup
+
+from oddwell.ledger.columns import storable
+from oddwell.ledger.lookup import LONGEST_NAME
+from oddwell.ledger.tables import Assay
+from oddwell.plates.checks import check_headers, check_platemap
+from oddwell.plates.platemap import read_platemap
+from oddwell.plates.survey import Survey
+from oddwell.workflows.assays import Imaging
+from oddwell.workflows.submit import Request, preview, submit
+from oddwell_dashboard import markup, shell
+from oddwell_dashboard.text import count, plain
+from oddwell_dashboard.views.paths import GivenMap, as_path, ask_for_platemap, folders_on_offer
+
+MOST_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Preview:
+    """All that is kept of a survey, which can hold a million images."""
+
+    images: int
+    summary: str
+    tables: Markup
+    problems: list[str]
+
+
+def form(assay: Assay | None, opened: bool) -> None:
+    key = f"submission-{st.session_state.get('submissions', 0)}"  # a fresh form after each
+    box = st.expander("Submit images", opened, key=key, icon=":material/add:", on_change="rerun")
+    if not box.open:
+        return
+    settings = shell.ledger().settings
+    left, right = box.columns(2, gap="large")
+    with left:
+        typed = st.selectbox(
+            "Folder or table of images",
+            folders_on_offer(settings),
+            index=None,
+            placeholder="Choose a folder, or paste a path",
+            accept_new_options=True,
+            key=f"{key}-images",
+        )
+        if not settings.image_roots:
+            st.caption("To submit your own images, start with `oddwell up --images FOLDER`.")
+        platemap = ask_for_platemap(f"{key}-map")
+        request = _ask_for_the_rest(key, assay, as_path(typed or ""))
+    with right, shell.explained():
+        if not typed:
+            st.caption(
+                "What is found in the folder shows here. Nothing is stored until you submit."
+            )
+        elif _show_preview(request, platemap) and st.button(
+            "Submit", type="primary", disabled=not request.assay.strip()
+        ):
+            _submit(request, platemap)
+
+
+def _ask_for_the_rest(key: str, assay: Assay | None, path: Path) -> Request:
+    name = st.text_input(
+        "Run name", key=f"{key}-name", max_chars=LONGEST_NAME, placeholder="The folder's name"
+    )
+    pattern = st.text_input(
+        "File name pattern",
+        key=f"{key}-pattern",
+        placeholder="Only if the preview misreads the names",
+        help="Such as `{plate}_{well}_{site}_{channel}`.",
+    )
+    request = Request(path, "", shell.author(), name.strip() or None, confined=True)
+    request = replace(request, pattern=pattern.strip() or None)
+    if assay and not st.toggle("Start a new assay", key=f"{key}-new"):
+        return replace(request, assay=assay.name)
+    new = st.text_input("Name of the new assay", key=f"{key}-assay", max_chars=LONGEST_NAME)
+    st.caption(
+        "An assay is one organism and imaging set-up. It needs no labels to start: its images "
+        "are grouped under Review, where you name the groups."
+    )
+    return replace(request, assay=new, new_assay=Imaging())
+
+
+def _show_preview(request: Request, platemap: GivenMap | None) -> bool:
+    """Say whether there is anything to submit."""
+    asked = (request.path, request.pattern, platemap)
+    if st.session_state.get("previewed") != asked:
+        with st.spinner("Looking through the folder"), TemporaryDirectory() as folder:
+            complete = _with_map(request, platemap, folder)
+            found = preview(shell.ledger(), complete)
+            if complete.platemap:
+                found.problems += check_platemap(found, read_platemap(complete.platemap))
+        st.session_state.update(preview=_summarise(found), previewed=asked)
+    shown: Preview = st.session_state["preview"]
+    st.subheader(f"{count(shown.images, 'image')} found", anchor=False)
+    st.caption(plain(shown.summary))
+    if shown.tables:
+        st.html(shown.tables)
+    for problem in shown.problems:
+        st.warning(plain(problem), icon=":material/warning:")
+    return bool(shown.images)
+
+
+def _summarise(found: Survey) -> Preview:
+    forms, faults = check_headers(found)
+    plates = [
+        (p.name, p.wells, len(p.sites) or 1, len(p.timepoints), f"{p.found:,} of {p.expected:,}")
+        for p in found.plates
+    ]
+    ignored = defaultdict(list)
+    for file, reason in found.ignored:
+        ignored[reason].append(Path(file).name)
+    tables = {
+        ("Plate", "Wells", "Sites", "Time points", "Images"): plates,
+        ("Ignored", "Files", "For example"): [(why, len(f), f[0]) for why, f in ignored.items()],
+    }
+    html = markup.joined(
+        markup.table(head, rows[:MOST_ROWS]) for head, rows in tables.items() if rows
+    )
+    problems = [*found.problems, *faults]
+    if len(problems) > MOST_ROWS:
+        problems[MOST_ROWS:] = [f"And {len(problems) - MOST_ROWS:,} more problems."]
+    summary = [count(len(plates), "plate") if plates else "No wells", found.layout, *forms]
+    return Preview(
+        len(found.images),
+        storable(" · ".join(filter(None, summary))),
+        Markup(storable(html)),  # a file's name need not be Unicode
+        [storable(problem) for problem in problems],
+    )
+
+
+def _with_map(request: Request, platemap: GivenMap | None, folder: str) -> Request:
+    if platemap is None:
+        return request
+    is_upload = platemap.upload is not None
+    return replace(request, platemap=platemap.file(folder), platemap_is_upload=is_upload)
+
+
+def _submit(request: Request, platemap: GivenMap | None) -> None:
+    with st.spinner("Registering the images"), TemporaryDirectory() as folder:
+        submission = submit(shell.ledger(), _with_map(request, platemap, folder))
+    st.session_state.update(submissions=st.session_state.get("submissions", 0) + 1, previewed=None)
+    st.query_params.update(assay=request.assay.strip(), run=submission.run)
+    if submission.is_new:
+        shell.announce(f"Submitted {count(submission.images, 'image')}.")
+    shell.announce(
+        "These images were submitted before: this is their run. Name a run to repeat it."
+    )

@@ -1,0 +1,1 @@
+"""What the dashboard reads, paged and added up in SQL."""
