@@ -29,7 +29,7 @@ def show(path: str) -> None:
 
 def main() -> None:
     # This comes first, or the browser would ask Google for the page's own icon.
-    st.set_page_config(page_icon=ASSETS / "icon.svg", layout="wide")
+    st.set_page_config(page_icon=ASSETS / "icon.svg", layout="wide", initial_sidebar_state=230)
     pages = [
         st.Page(partial(show, path), title=path.title(), icon=f":material/{icon}:", url_path=path)
         for path, (_, icon) in PAGES.items()
@@ -40,6 +40,7 @@ def main() -> None:
     st.set_page_config(page_title=f"{chosen.title} · Oddwell")
     st.logo(ASSETS / "logo.svg", icon_image=ASSETS / "icon.svg", size="large")
     st.html(ASSETS / "style.css")
+    shell.keep_name_in_browser()
     chosen.run()
 
 

@@ -37,16 +37,16 @@ def sidebar() -> None:
     with st.sidebar:
         name = choose("Assay", list(assays), "assay", resets=None) if assays else None
         st.session_state["current-assay"] = assays.get(name or "")
-        _ask_for_name()
+        about = "Recorded with your labels, runs and promotions."
+        st.text_input("Your name", key="author", max_chars=LONGEST_NAME, help=about)
 
 
-def _ask_for_name() -> None:
-    """The browser keeps it, so that it outlasts a reload and is no part of a shared link."""
-    st.session_state.setdefault("author", unquote(st.context.cookies.get(NAME_COOKIE, "")))
-    about = "Recorded with your labels, runs and promotions."
-    name = st.text_input("Your name", key="author", max_chars=LONGEST_NAME, help=about)
+def keep_name_in_browser() -> None:
+    """So that it outlasts a reload, and is no part of a shared link."""
+    name = st.session_state.setdefault("author", unquote(st.context.cookies.get(NAME_COOKIE, "")))
     cookie = f"{NAME_COOKIE}={quote(name, safe='')}; max-age=31536000; samesite=strict"
-    st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
+    with st.sidebar.container(key="unseen"):
+        st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
 
 
 def assay_or_none() -> Assay | None:
