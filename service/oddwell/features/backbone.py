@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from oddwell.features.pooling import COARSE, FINE
 from oddwell.features.weights import BLOCKS, Weights
 from oddwell.imaging.tiling import TILE
 
@@ -44,16 +45,17 @@ def activations(weights: Weights, tiles: tf.Tensor) -> dict[str, tf.Tensor]:
     return found
 
 
-def tile_features(weights: Weights, tiles: tf.Tensor) -> tf.Tensor:
-    """One vector (n, d) for each of the tiles (n, TILE, TILE, channels)."""
+def tile_moments(weights: Weights, tiles: tf.Tensor) -> tf.Tensor:
+    """What `pooling.pool` takes (n, moments), for tiles (n, TILE, TILE, channels)."""
     found = activations(weights, tiles)
-    return tf.concat([tf.reduce_mean(found[b], [1, 2]) for b in ("1.1", "2.2", "3.3", "4.1")], 1)
+    maps = [found[block] for block in FINE | COARSE] + [found[b] * found[b] for b in FINE]
+    return tf.concat([tf.reduce_mean(each, [1, 2]) for each in maps], 1)
 
 
 def traced(weights: Weights, batch: int | None) -> tf.types.experimental.ConcreteFunction:
-    """`tile_features` as a graph, for a fixed number of tiles or for any."""
+    """`tile_moments` as a graph, for a fixed number of tiles or for any."""
     shape = [batch, TILE, TILE, weights["stem.kernel"].shape[2]]
-    function = tf.function(lambda tiles: tile_features(weights, tiles), autograph=False)
+    function = tf.function(lambda tiles: tile_moments(weights, tiles), autograph=False)
     return function.get_concrete_function(tf.TensorSpec(shape, tf.float32))
 
 

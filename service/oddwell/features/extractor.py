@@ -1,23 +1,17 @@
 """From an image's pixels to its features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from oddwell.errors import ImageError
 from oddwell.features.network import Network
+from oddwell.features.pooling import Features, pool
 from oddwell.features.runtimes import choose_runtime
 from oddwell.imaging.scaling import scale
 from oddwell.imaging.source import Header
 from oddwell.imaging.tiling import TILE
-
-
-@dataclass(frozen=True)
-class Features:
-    vector: np.ndarray  # (D,) float32, for the whole image
-    tiles: np.ndarray  # (tiles, d) float16, in the order of `Preprocessing.tile_boxes`
 
 
 class Extractor:
@@ -48,8 +42,5 @@ class Extractor:
         """The features of prepared images. On a GPU, the more images in a call the better."""
         if not len(prepared):
             return []
-        vectors = self._runtime.run([tiles.reshape(-1, *tiles.shape[2:]) for tiles in prepared])
-        return [
-            Features(np.median(tiles, axis=0), tiles.astype(np.float16))
-            for tiles in vectors.reshape(len(prepared), len(prepared[0]), -1)
-        ]
+        moments = self._runtime.run([tiles.reshape(-1, *tiles.shape[2:]) for tiles in prepared])
+        return [pool(each) for each in moments.reshape(len(prepared), *prepared[0].shape[:2], -1)]

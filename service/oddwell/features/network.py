@@ -17,6 +17,7 @@ from typing import Self
 import numpy as np
 
 from oddwell.errors import InputError, OddwellError
+from oddwell.features.pooling import COARSE, FINE
 from oddwell.features.weights import Weights, for_grey, load_weights
 from oddwell.imaging.preprocessing import Preprocessing
 
@@ -87,6 +88,7 @@ def _cached_graph(weights: Weights) -> bytes:
     """Convert once for each user. The archive's checksum shows a damaged or half-written file."""
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "oddwell"
     definition = Path(__file__).with_name("backbone.py").read_text(encoding="utf-8")
+    definition += repr((FINE, COARSE))
     path = folder / f"{_digest(weights, definition)}.zip"
     with suppress(OSError, zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as archive:
         return archive.read("graph.tflite")
