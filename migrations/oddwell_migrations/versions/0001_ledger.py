@@ -423,7 +423,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("assay_id", "features_id", name="pk_review_entries"),
     )
     op.create_index(
-        "ix_review_entries_assay_id_outcome_group_number_promise_features_id",
+        "ix_review_entries_queue",
         "review_entries",
         ["assay_id", "outcome", "group_number", "promise", "features_id"],
     )

@@ -42,7 +42,16 @@ class ReviewEntry(Base):
     """An image content that no model accepts. It stays when labelled, as labels can be undone."""
 
     __tablename__ = "review_entries"
-    __table_args__ = (Index(None, "assay_id", "outcome", "group_number", "promise", "features_id"),)
+    __table_args__ = (
+        Index(
+            "ix_review_entries_queue",
+            "assay_id",
+            "outcome",
+            "group_number",
+            "promise",
+            "features_id",
+        ),
+    )
 
     assay_id: Mapped[int] = owned_by("assays", primary_key=True)
     features_id: Mapped[int] = refers_to("features", primary_key=True)
