@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger import features
 from oddwell.ledger.labels import current_labels, surviving_phenotypes
-from oddwell.ledger.tables import Image, PlateWell, TrainingImage
+from oddwell.ledger.tables import Image, Plate, PlateWell, StoredFeatures, TrainingImage
 
 MOST_IMAGES = 40_000  # bounds a fit's memory; more would hardly change it
 
@@ -32,7 +32,7 @@ def usable_labels(session: Session, assay_id: int) -> Labelled:
     table, cautions = _describe(session, assay_id, named), []
     if len(table) > MOST_IMAGES:
         cautions.append(f"Of {len(table):,} labels, a sample of each large phenotype is used.")
-        table = _thinned(table)
+        table = table.groupby("label").head(MOST_IMAGES // table.label.nunique())
     if table.empty:
         return Labelled(table, QualityLimits(), cautions)
     quality = features.load_quality(session, table.features_id)
@@ -57,7 +57,7 @@ def labels_of_version(session: Session, assay_id: int, version_id: int) -> pd.Da
 
 def labels_digest(table: pd.DataFrame) -> str:
     """Changes with anything in the labels that could change a fit, but not with a renaming."""
-    shaping = table[["features_id", "phenotype_id", "group", "solvent"]]
+    shaping = table[["features_id", "phenotype_id", "group", "well", "solvent"]]
     return hashlib.sha256(shaping.to_csv(index=False).encode()).hexdigest()
 
 
@@ -67,6 +67,8 @@ def _describe(session: Session, assay_id: int, labels: Subquery) -> pd.DataFrame
             labels.c.features_id,
             labels.c.image_id,
             labels.c.phenotype_id,
+            StoredFeatures.digest,
+            (Plate.name + "/" + PlateWell.name).label("address"),
             Image.plate_id,
             Image.well_id,
             Image.timepoint,
@@ -77,10 +79,13 @@ def _describe(session: Session, assay_id: int, labels: Subquery) -> pd.DataFrame
         )
         .join_from(labels, Image, Image.id == labels.c.image_id)
         .outerjoin(PlateWell, PlateWell.id == Image.well_id)
-        .order_by(labels.c.features_id)
+        .outerjoin(Plate, Plate.id == Image.plate_id)
+        .join(StoredFeatures, StoredFeatures.id == labels.c.features_id)
     )
     result = session.execute(query)
     table = pd.DataFrame(result.all(), columns=list(result.keys()), dtype=object)
+    # Ids depend on which worker was first. Content gives every database the same fit.
+    table = table.sort_values("digest", ignore_index=True)
     survivors = surviving_phenotypes(session, assay_id)
     table["label"] = table.phenotype_id.map({id_: p.name for id_, p in survivors.items()})
     table["phenotype_id"] = table.phenotype_id.map({id_: p.id for id_, p in survivors.items()})
@@ -89,20 +94,13 @@ def _describe(session: Session, assay_id: int, labels: Subquery) -> pd.DataFrame
     table["compound"] = compound.where(~table.solvent, None)  # the solvent is on every plate
     table["plate"] = _named("plate ", table.plate_id)
     # Fields of one well can show two phenotypes, and a well changes with time.
-    pooled = "/" + table.timepoint.astype(str) + "/" + table.phenotype_id.astype(str)
-    table["well"] = (_named("well ", table.well_id) + pooled).where(table.well_id.notna(), "")
+    pooled = table.groupby(["well_id", "timepoint", "phenotype_id"], sort=False).ngroup()
+    table["well"] = _named("well ", pooled.where(table.well_id.notna()).astype("Int64"))
     return table
 
 
 def _named(kind: str, values: pd.Series) -> pd.Series:
     return (kind + values.astype(str)).where(values.notna(), "")
-
-
-def _thinned(table: pd.DataFrame) -> pd.DataFrame:
-    """Draw by a hash of the id, so that new labels hardly change which old ones are kept."""
-    lot = pd.util.hash_array(table.features_id.to_numpy(np.int64))
-    rank = pd.Series(lot, table.index).groupby(table.label).rank(method="first")
-    return table[rank <= MOST_IMAGES // table.label.nunique()]
 
 
 def _lone_compounds(table: pd.DataFrame) -> list[str]:
@@ -116,10 +114,10 @@ def _lone_compounds(table: pd.DataFrame) -> list[str]:
 
 def _grouped(table: pd.DataFrame) -> pd.DataFrame:
     """The widest unit that is known: the user's group, else the compound, the well, the image."""
-    group = _named("image ", table.features_id)
+    group = _named("image ", table.digest)
     compound = table.compound.where(~table.label.isin(_lone_compounds(table)), None)
     for kind, values in (
-        ("well ", table.well_id),
+        ("well ", table.address),
         ("compound ", compound),
         ("group ", table.given_group),
     ):

@@ -159,7 +159,7 @@ class Results:
                     (verdict["status"], verdict["z_prime"]) if verdict else (None,) * 2
                 )
                 page["plate_verdict"] = pd.array([status] * len(page), "string")
-                page["plate_z_prime"] = pd.array([z_prime] * len(page), "Float64")
+                page["plate_z_prime"] = pd.Series(z_prime, page.index, "float64")
                 yield page
 
     def replicates(self, session: Session) -> pd.DataFrame:

@@ -1,0 +1,71 @@
+import shutil
+
+import pytest
+
+from oddwell.workflows.submit import Request
+from oddwell.workflows.watch import Watcher
+from tests.support.lab import ASSAY
+
+
+@pytest.fixture
+def inbox(tmp_path):
+    (tmp_path / "inbox").mkdir()
+    return tmp_path / "inbox"
+
+
+def watcher(ledger, inbox):
+    """Gives `look(time)`, which lists the name and size of each run that it submits."""
+    clock = [0]
+    watching = Watcher(ledger, Request(inbox, ASSAY, "tester"), 60, clock=lambda: clock[0])
+
+    def look(time):
+        clock[0] = time
+        return [(submission.run, submission.images) for submission in watching.look()]
+
+    return look
+
+
+def arrive(pictures, folder, plate, wells):
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in pictures.plate.glob(f"*_{wells}_*"):
+        shutil.copy(file, folder / file.name.replace("plate1", plate))
+
+
+def test_a_plate_is_submitted_once_when_it_has_stopped_changing(ledger, pictures, inbox):
+    look = watcher(ledger, inbox)
+    (inbox / "p7").mkdir()
+    assert look(0) == []
+    arrive(pictures, inbox / "p7", "p7", "A*")
+    assert look(10) == []
+    arrive(pictures, inbox / "p7", "p7", "B*")
+    assert look(100) == look(150) == []
+    assert look(200) == [("p7", 24)]
+
+    (inbox / "p7" / "Thumbs.db").write_bytes(b"later")
+    restarted = watcher(ledger, inbox)
+    assert look(300) == look(400) == restarted(0) == restarted(100) == []
+
+
+def test_plates_in_one_export_settle_apart(ledger, pictures, inbox):
+    look = watcher(ledger, inbox)
+    arrive(pictures, inbox / "screen" / "p1", "p1", "A*")
+    look(0)
+    arrive(pictures, inbox / "screen" / "p2", "p2", "B01")
+    assert look(100) == [("p1", 12)]
+    assert look(200) == [("p2", 2)]
+
+
+def test_images_that_come_after_a_long_pause_are_not_lost(ledger, pictures, inbox):
+    look = watcher(ledger, inbox)
+    arrive(pictures, inbox / "p1", "p1", "A*")
+    assert look(0) + look(100) == [("p1", 12)]
+    arrive(pictures, inbox / "p1", "p1", "B*")
+    assert look(200) + look(300) == [("p1-2", 24)]
+
+
+def test_a_folder_that_vanishes_is_waited_for(ledger, pictures, inbox):
+    look = watcher(ledger, inbox)
+    inbox.rmdir()
+    assert look(0) == []
+    arrive(pictures, inbox / "p1", "p1", "A01")
+    assert look(100) + look(200) == [("p1", 2)]
