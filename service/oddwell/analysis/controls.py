@@ -174,7 +174,7 @@ def _ring_stands_out(strangeness: np.ndarray, sides: np.ndarray) -> bool:
         return False
     # Mann and Whitney's statistic, and its deviation by chance.
     order = (1 + np.sign(strangeness[:, None] - inner).mean(1)) / 2
-    chance = np.sqrt((len(ring) + 1) / (12 * len(outer) * len(inner)))
+    chance = np.sqrt((len(strangeness) + 1) / (12 * len(outer) * len(inner)))
     return bool(
         order[ring].mean() >= max(EDGE_ORDER, 0.5 + EDGE_DEVIATIONS * chance)
         and all(order[side].mean() > SIDE_ORDER for side in sides if side.sum() >= FEWEST_WELLS)

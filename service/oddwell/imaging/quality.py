@@ -117,15 +117,17 @@ def _by_measure(row: np.ndarray) -> np.ndarray:
 def _measure_plane(plane: np.ndarray) -> tuple[float, ...]:
     stride = max(1, round(min(plane.shape) / SURVEY_SIDE))
     survey = plane[::stride, ::stride].astype(np.float32)
-    darkest, brightest = survey.min(), survey.max()
-    if darkest == brightest and plane.min() == plane.max():
-        return 0.0, 0.0, 0.0, float(float(brightest) in FULL_SCALES)
-    clipped = np.count_nonzero(survey == brightest) / survey.size if brightest > 0 else 0.0
+    darkest, brightest = float(survey.min()), float(survey.max())
+    if darkest == brightest:
+        darkest, brightest = float(plane.min()), float(plane.max())
+    if darkest == brightest:
+        return 0.0, 0.0, 0.0, float(brightest in FULL_SCALES)
+    clipped = float(np.mean(survey == brightest))
     measures = _content_and_focus(_busiest_patches(plane, survey, stride))
     if measures[0] < max(BLANK_BOUNDS) and stride > 1:
         # The quick survey can step over a lone spore, so look at every pixel before giving up.
-        survey = cv2.blur(plane.astype(np.float32), (stride, stride))[::stride, ::stride]
-        measures = max(measures, _content_and_focus(_busiest_patches(plane, survey, stride)))
+        means = cv2.blur(plane.astype(np.float32), (stride, stride))[::stride, ::stride]
+        measures = max(measures, _content_and_focus(_busiest_patches(plane, means, stride)))
     return *measures, clipped
 
 
@@ -144,8 +146,8 @@ def _busiest_patches(plane: np.ndarray, survey: np.ndarray, stride: int) -> np.n
         patches.append(plane[top : top + side, left : left + side])
     stack = np.vstack(patches, dtype=np.float32)
     # A hot pixel is sharp in any frame: hold each pixel within the range of its neighbours.
-    stack = cv2.max(cv2.min(stack, cv2.dilate(stack, NEIGHBOURS)), cv2.erode(stack, NEIGHBOURS))
-    return cv2.resize(stack, (PATCH_SIDE, PATCHES * PATCH_SIDE), interpolation=cv2.INTER_AREA)
+    calm = cv2.max(cv2.min(stack, cv2.dilate(stack, NEIGHBOURS)), cv2.erode(stack, NEIGHBOURS))
+    return cv2.resize(calm, (PATCH_SIDE, PATCHES * PATCH_SIDE), interpolation=cv2.INTER_AREA)
 
 
 def _content_and_focus(stack: np.ndarray) -> tuple[float, float, float]:
@@ -179,5 +181,5 @@ def _without_tilt(patches: np.ndarray) -> np.ndarray:
 def _noise(stack: np.ndarray) -> tuple[float, float]:
     """The deviation of the pixel noise, and what rounding to whole values may pass for."""
     corners = np.sort(np.abs(np.diff(stack[1::4] - stack[::4])), axis=None)
-    smallest_step = corners[min(corners.searchsorted(0, "right"), len(corners) - 1)]
+    smallest_step = corners[min(int(corners.searchsorted(0, "right")), len(corners) - 1)]
     return float(corners[3 * len(corners) // 4]) / 2.3, max(0.4 * float(smallest_step), 1e-12)

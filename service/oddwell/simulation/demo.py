@@ -130,7 +130,7 @@ def _platemap(plates: list[str]) -> pd.DataFrame:
 
 def _screened_fields(platemap: pd.DataFrame, rng: np.random.Generator) -> dict[str, str]:
     """What each file shows. A dose near the EC50 gives a mixture of affected and normal fields."""
-    fields = {}
+    fields: dict[str, str] = {}
     for (compound, dose), wells in platemap.groupby(["compound", "dose"], dropna=False):
         files = [
             _file("plates", plate, well, site)
