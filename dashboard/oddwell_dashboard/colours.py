@@ -4,6 +4,7 @@ from sqlalchemy.orm import Session
 
 from oddwell.ledger.labels import surviving_phenotypes
 
+ACCENT, GREY = "#0B6477", "#5B6670"  # for what is neither a phenotype nor an outcome
 OUTCOMES = {
     "novel": "#E8491D",
     "ambiguous": "#F5C73D",

@@ -8,6 +8,7 @@ from streamlit.starlette import App
 from oddwell.exposure import check_exposure
 from oddwell.settings import Settings
 from oddwell_dashboard import gate, shell
+from oddwell_dashboard.colours import ACCENT
 
 SCRIPT = Path(__file__).with_name("app.py")
 UPLOAD_MEGABYTES = 50
@@ -28,7 +29,7 @@ CONFIG = {
     "client.showErrorLinks": False,
     "client.disableDataExport": True,  # a table's own CSV button would let formulas through
     "theme.base": "light",
-    "theme.primaryColor": "#0B6477",
+    "theme.primaryColor": ACCENT,
     "theme.textColor": "#1C2630",
     "theme.secondaryBackgroundColor": "#F2F5F7",
     "theme.borderColor": "#DCE2E7",

@@ -12,11 +12,12 @@ from oddwell.analysis.curves import Curve, fit_curves
 from oddwell.ledger.queries.compounds import Compounds
 from oddwell.workflows.results import Results
 from oddwell_dashboard import markup, shell
-from oddwell_dashboard.colours import OUTCOMES, call_colours
+from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import count
 from oddwell_dashboard.views import doses, parts
 
 ROWS_A_PAGE = 12
+MOST_RANKED = 2000
 LISTS = {"hits": "Novel hits", "all": "All compounds"}
 
 
@@ -30,7 +31,7 @@ def render() -> None:
         parts.note_if_incomplete(run)
         if run.version_id is None:
             return
-        compounds = Compounds.of(session, run)
+        compounds = Compounds.of(session, run, with_solvent=False)
         hits = _hits(session, compounds)
         with controls:
             listing = shell.choose(
@@ -57,16 +58,29 @@ def render() -> None:
 
 
 def _hits(session: Session, compounds: Compounds) -> pd.DataFrame:
-    """By compound. A finished run's are kept, since any change to it finishes it again."""
+    """By compound. A finished run's are kept, since any change to a run finishes it anew."""
     run = compounds.run
     if run.state != "finished":
-        return _ranked.__wrapped__(session, compounds, ())
-    return _ranked(session, compounds, (shell.ledger().settings.home, run.id, run.finished_at))
+        return _rank(session, compounds)
+    return _kept(session, compounds, (run.id, run.finished_at))
 
 
-@st.cache_resource(max_entries=8, show_spinner="Ranking the compounds")
-def _ranked(_session: Session, _compounds: Compounds, identity: tuple) -> pd.DataFrame:
-    return rank_hits(_compounds.candidates(_session)).set_index("compound")
+@st.cache_resource(max_entries=8, show_spinner=False)
+def _kept(_session: Session, _compounds: Compounds, identity: tuple) -> pd.DataFrame:
+    return _rank(_session, _compounds)
+
+
+def _rank(session: Session, compounds: Compounds) -> pd.DataFrame:
+    names = compounds.most_novel(session, MOST_RANKED)
+    hits = rank_hits(compounds.replicates(session, names)).set_index("compound")
+    hits.attrs["is_cut_short"] = len(names) == MOST_RANKED
+    return hits
+
+
+def _overview(hits: pd.DataFrame) -> str:
+    if hits.attrs["is_cut_short"]:
+        return f"Only the {MOST_RANKED:,} most often novel are ranked here. The download ranks all."
+    return f"{count(len(hits), 'novel hit')}, {hits.reproducible.sum():,} of them reproduced."
 
 
 def _page_of_hits(hits: pd.DataFrame, run_id: int) -> list[str]:
@@ -95,12 +109,15 @@ def _show(session: Session, compounds: Compounds, page: list[str], hits: pd.Data
         )
         for name in page
     ]
-    st.caption(
-        f"{count(len(hits), 'compound')} with a novel phenotype, of which "
-        f"{hits.reproducible.sum():,} in more than one well. Click a row for its doses."
-    )
+    st.caption(f"{_overview(hits)} Click a row to see its doses.")
     headers = ("Hit", "Compound", "Call by rising dose", "Evidence of novelty", "Potency")
-    markup.picker(markup.table(headers, rows, picks=page, picked=picked), "compound")
+    seen = {
+        call
+        for row in summary.to_dict("records")
+        for call in (row["call"], *doses.votes(row, colours))
+    }
+    legend = markup.legend(markup.chip(call, colours) for call in colours if call in seen)
+    markup.picker(markup.table(headers, rows, picks=page, picked=picked) + legend, "compound")
     with st.container(border=True):
         own = [curve for curve in curves if curve.compound == picked]
         doses.show(
@@ -117,10 +134,8 @@ def _strip(summary: pd.DataFrame, colours: dict[str, str]) -> Markup:
     """At the last time point."""
     last = summary[summary.timepoint == summary.timepoint.max()]
     swatches = (
-        markup.swatch(
-            colours.get(row.call, OUTCOMES["ambiguous"]), f"{doses.name(row)}: {row.call}"
-        )
-        for row in last.itertuples()
+        markup.swatch(doses.fill(row, colours), f"{doses.name(row)}: {row['call']}")
+        for row in last[: doses.MOST_DOSES].to_dict("records")
     )
     return Markup('<span class="strip">{}</span>').format(markup.joined(swatches))
 

@@ -1,5 +1,6 @@
 """One compound: its call at each dose, and its dose-response curve."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -9,14 +10,33 @@ from oddwell.analysis.curves import Curve
 from oddwell.analysis.treatments import dose_text
 from oddwell.ledger.tables import Run
 from oddwell_dashboard import markup, shell
+from oddwell_dashboard.colours import ACCENT, GREY
 from oddwell_dashboard.text import count, percent, plain
 
 MOST_DOSES = 50
-INK = "#0B6477"
 
 
-def name(row: Any) -> str:
-    return "no dose" if pd.isna(row.dose) else dose_text(row.dose, row.dose_unit)
+Dose = Mapping[Any, Any]  # a row of `summarise_doses`
+
+
+def name(row: Dose) -> str:
+    return "no dose" if pd.isna(row["dose"]) else dose_text(row["dose"], row["dose_unit"])
+
+
+def votes(row: Dose, calls: Iterable[str]) -> dict[str, int]:
+    """How many replicates got each call."""
+    shares = {call: row.get(f"share_{call}", 0) for call in calls}
+    return {call: round(share * row["replicates"]) for call, share in shares.items() if share > 0}
+
+
+def fill(row: Dose, colours: dict[str, str]) -> str:
+    """The colour of its call. Where replicates tie, it is split between theirs."""
+    if row["call"] in colours:
+        return colours[row["call"]]
+    counts = votes(row, colours)
+    tied = [colours[call] for call in counts if counts[call] == max(counts.values())]
+    stops = (f"{colour} 0 {(place + 1) / len(tied):.0%}" for place, colour in enumerate(tied))
+    return f"linear-gradient(135deg, {', '.join(stops)})"
 
 
 def show(
@@ -54,30 +74,20 @@ def show(
 
 
 def _show_table(summary: pd.DataFrame, colours: dict[str, str], replicates: str) -> None:
-    rows, seen = [], set()
-    for row, values in zip(
-        summary[:MOST_DOSES].itertuples(), summary.to_dict("records"), strict=False
-    ):
-        votes = {
-            call: round(share * row.replicates)
-            for call in colours
-            if (share := values.get(f"share_{call}", 0)) > 0
-        }
-        seen |= votes.keys()
-        lost = markup.muted(f" + {row.failed_wells} failed" if row.failed_wells else "")
-        call = markup.chip(row.call, colours | {"mixed": colours["ambiguous"]})
-        rows.append(
-            (
-                name(row),
-                call,
-                f"{row.replicates:,}" + lost,
-                percent(row.agreement),
-                markup.bar(votes, colours),
-            )
+    rows = [
+        (
+            name(row),
+            markup.chip(row["call"], {row["call"]: fill(row, colours)}),
+            f"{row['replicates']:,}"
+            + markup.muted(f" + {row['failed_wells']} failed" if row["failed_wells"] else ""),
+            percent(row["agreement"]),
+            markup.bar(votes(row, colours), colours),
         )
-    headers = ("Dose", "Call", replicates, "Agreement", "Shares")
-    legend = markup.legend(markup.chip(call, colours) for call in colours if call in seen)
-    st.html(markup.table(headers, rows, numeric=(0, 2, 3)) + legend)
+        for row in summary[:MOST_DOSES].to_dict("records")
+    ]
+    st.html(
+        markup.table(("Dose", "Call", replicates, "Agreement", "Shares"), rows, numeric=(0, 2, 3))
+    )
     if len(summary) > MOST_DOSES:
         st.caption(f"The download has {count(len(summary) - MOST_DOSES, 'more dose')}.")
 
@@ -85,7 +95,7 @@ def _show_table(summary: pd.DataFrame, colours: dict[str, str], replicates: str)
 def _chart(curve: Curve) -> dict[str, Any]:
     def layer(mark: dict[str, Any], **columns: Any) -> dict[str, Any]:
         values = pd.DataFrame(columns).to_dict("records")
-        return {"data": {"values": values}, "mark": {"color": INK} | mark}
+        return {"data": {"values": values}, "mark": {"color": ACCENT} | mark}
 
     x = {
         "field": "dose",
@@ -110,7 +120,7 @@ def _chart(curve: Curve) -> dict[str, Any]:
         | {"encoding": {"tooltip": tooltip}},
     ]
     if curve.ec50:
-        rule = {"type": "rule", "strokeDash": [4, 4], "color": "#5B6670"}
+        rule = {"type": "rule", "strokeDash": [4, 4], "color": GREY}
         halfway = (curve.bottom + curve.top) / 2
         layers.append(
             layer(rule, dose=[curve.ec50], response=[halfway]) | {"encoding": {"y2": {"datum": 0}}}

@@ -12,12 +12,12 @@ from oddwell.ledger.queries import calls
 from oddwell.ledger.queries.runs import plates_of, runs_named
 from oddwell.ledger.tables import ModelVersion, Run
 from oddwell_dashboard import shell
-from oddwell_dashboard.colours import OUTCOMES
+from oddwell_dashboard.colours import ACCENT, GREY, OUTCOMES
 from oddwell_dashboard.text import moment
 
 MOST_POINTS = 120
 RUNS_FOR_A_TREND = 12
-SERIES = {"All images": OUTCOMES["novel"], "Control wells": "#0B6477", "Promised": "#5B6670"}
+SERIES = {"All images": OUTCOMES["novel"], "Control wells": ACCENT, "Promised": GREY}
 
 Point = tuple[Run, str, Counter[str], Counter[str]]  # its name, all its calls, its controls' calls
 

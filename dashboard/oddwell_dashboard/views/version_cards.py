@@ -9,7 +9,7 @@ from oddwell.ledger.labels import phenotype_names
 from oddwell.ledger.tables import Assay, ModelVersion
 from oddwell.workflows.versions import promote
 from oddwell_dashboard import markup, shell
-from oddwell_dashboard.colours import ink_on, tint
+from oddwell_dashboard.colours import ACCENT, ink_on, tint
 from oddwell_dashboard.text import percent, plain
 
 FIGURES = {
@@ -18,7 +18,6 @@ FIGURES = {
     "left_out_rejection": ("New ones caught", "Images rejected when their phenotype was left out."),
 }
 REJECTIONS = ("ambiguous", "novel")
-INK = "#0B6477"
 
 
 def state(assay: Assay, version: ModelVersion) -> Markup:
@@ -100,7 +99,7 @@ def _confusion(version: ModelVersion, today: dict[int, str], colours: dict[str, 
 
     def cell(label: str, call: str) -> Markup:
         images = counts[label][call]
-        fill = tint(INK, images / max(counts[label].total(), 1))
+        fill = tint(ACCENT, images / max(counts[label].total(), 1))
         shaded = Markup('<span class="cell" style="background:{};color:{}" title="{}">{}</span>')
         return shaded.format(fill, ink_on(fill), f"{label} called {call}", images or "·")
 

@@ -317,7 +317,21 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name="pk_images"),
     )
+    op.create_index(
+        "ix_images_broken",
+        "images",
+        ["run_id", "id"],
+        sqlite_where=sa.text("problem IS NOT NULL"),
+        postgresql_where=sa.text("problem IS NOT NULL"),
+    )
     op.create_index("ix_images_features_id", "images", ["features_id"])
+    op.create_index(
+        "ix_images_loose",
+        "images",
+        ["run_id", "id"],
+        sqlite_where=sa.text("well_id IS NULL"),
+        postgresql_where=sa.text("well_id IS NULL"),
+    )
     op.create_index("ix_images_plate_id", "images", ["plate_id"])
     op.create_index("ix_images_run_id_id", "images", ["run_id", "id"])
     op.create_index("ix_images_well_id", "images", ["well_id"])

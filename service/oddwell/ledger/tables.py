@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from oddwell.ledger.columns import Base, utc_now
@@ -15,6 +15,10 @@ def owned_by(table: str, **options: Any) -> Any:
 
 def refers_to(table: str, **options: Any) -> Any:
     return mapped_column(ForeignKey(f"{table}.id"), **options)
+
+
+def partial_index(name: str, condition: str, *columns: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
 
 
 class StoredNetwork(Base):
@@ -184,7 +188,11 @@ class StoredFeatures(Base):
 
 class Image(Base):
     __tablename__ = "images"
-    __table_args__ = (Index(None, "run_id", "id"),)
+    __table_args__ = (
+        Index(None, "run_id", "id"),
+        partial_index("ix_images_broken", "problem IS NOT NULL", "run_id", "id"),
+        partial_index("ix_images_loose", "well_id IS NULL", "run_id", "id"),
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     run_id: Mapped[int] = owned_by("runs")
