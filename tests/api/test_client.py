@@ -47,5 +47,5 @@ def test_a_script_trains_screens_and_refits_with_no_service(ledger, pictures, tm
 
 def test_waiting_can_be_given_up(ledger, pictures):
     lab = Client(ledger.settings.home, broker_url=f"redis://127.0.0.1:{free_port()}")
-    with pytest.raises(TimeoutError, match="0 of 48 images. No worker is alive"):
+    with pytest.raises(TimeoutError, match=r"0 of 48 images\. No worker is alive"):
         lab.wait(lab.submit(pictures.plate, ASSAY), timeout=0)
