@@ -96,6 +96,15 @@ def test_grey_is_grey_however_it_was_saved(tmp_path, mode, suffix):
     np.testing.assert_array_equal(read(path)[0], SMALL)
 
 
+def test_a_fourth_sample_is_a_stain_unless_it_is_even(tmp_path):
+    stains = tiff(tmp_path / "a.tif", np.dstack([*COLOUR, SCENE]), photometric="rgb")
+    assert probe_header(ImageSource.of(stains)).channels == (*RGB, "ch4")
+    opaque = np.dstack([SCENE, SCENE, SCENE, np.full_like(SCENE, 65535)])
+    grey = tiff(tmp_path / "b.tif", opaque, photometric="rgb")
+    assert probe_header(ImageSource.of(grey)).channels == ("grey",)
+    np.testing.assert_array_equal(read(grey)[0], SCENE)
+
+
 def test_a_palette_png_shows_its_colours_and_not_their_indices(tmp_path):
     picture = Image.fromarray(np.array([[0, 1]], np.uint8)).convert("P")
     picture.putpalette([200, 0, 0, 0, 0, 90])

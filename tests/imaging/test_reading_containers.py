@@ -85,6 +85,10 @@ def test_pages_without_axes_are_neither_blended_nor_dropped(tmp_path):
     tifffile.imwrite(path, TCZYX[0, 0], photometric="minisblack", metadata=None)
     pages = read_image(ImageSource.of(path), ["page1", "page2", "page3"], "max")
     np.testing.assert_array_equal(pages, TCZYX[0, 0])
+    with tifffile.TiffWriter(path) as writer:
+        for plane in TCZYX[0, :, 0]:
+            writer.write(plane)
+    np.testing.assert_array_equal(pixels(survey(path), ["page1", "page2"]), TCZYX[:1, :, 0])
     tifffile.imwrite(path, TCZYX, photometric="minisblack")
     with pytest.raises(ImageError, match="does not say whether its pages"):
         read_header(ImageSource.of(path))

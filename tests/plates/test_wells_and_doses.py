@@ -73,7 +73,7 @@ def test_doses(text, dose):
 
 
 @pytest.mark.parametrize(
-    "text", ["-1", "inf", "1e999", "1-2", "1.2.3", ">10", "2024-01-05", "1:100"]
+    "text", ["-1", "inf", "1e999", "1-2", "1.2.3", ">10", "2024-01-05", "1:100", "10³"]
 )
 def test_what_is_not_a_dose(text):
     with pytest.raises(InputError, match="the dose"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from oddwell.imaging.formats.stack import GREY, RGB, numbered
+from oddwell.imaging.formats.stack import GREY, RGB, is_colour, numbered
 from oddwell.imaging.source import Header
 
 
@@ -37,7 +37,7 @@ def match_channels(header: Header, wanted: Sequence[str]) -> Header:
 def stands_for_grey(header: Header, wanted: Sequence[str]) -> bool:
     """Whether a colour file can serve this assay only if its pixels prove to be grey."""
     one_stain = len(wanted) == 1 and wanted[0].casefold() not in RGB
-    return header.channels == RGB and one_stain and header.colourless is None
+    return is_colour(header.channels) and one_stain and header.colourless is None
 
 
 def _is_number(name: str) -> bool:

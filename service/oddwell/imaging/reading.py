@@ -3,7 +3,6 @@
 A fault in the image raises ImageError. Trouble with the storage stays an OSError, as it may pass.
 """
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,13 +16,13 @@ import xxhash
 from oddwell.errors import ImageError
 from oddwell.imaging.channels import match_channels, stands_for_grey
 from oddwell.imaging.formats.opening import open_file, open_stack
-from oddwell.imaging.formats.stack import GREY, RGB, Stack, check_counts, check_size
+from oddwell.imaging.formats.stack import GREY, RGB, Stack, check_counts, check_size, is_colour
 from oddwell.imaging.source import Header, ImageSource, Part
 
 __all__ = ["content_digest", "match_channels", "probe_header", "read_header", "read_image"]
 
 KEPT_TYPES = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float32")))  # OpenCV resizes these
-GREY_TOLERANCE = 0.01  # of the range, on average: JPEG leaves a grey image's planes a little apart
+GREY_TOLERANCE = 0.01  # of the range, on average: lossy saving can leave grey planes a little apart
 WHOLE_DIGEST_BYTES = 64 * 2**20  # a larger file may hold a whole plate
 
 
@@ -55,10 +54,16 @@ def read_header(source: ImageSource) -> Header:
 def probe_header(source: ImageSource) -> Header:
     """As `read_header`, but a colour file is decoded, and reported as grey if its pixels are."""
     header = read_header(source)
-    if header.channels != RGB:
+    if not is_colour(header.channels):
         return header
-    colourless = _is_colourless(_project(source, RGB, "max"))
-    return replace(header, channels=GREY if colourless else RGB, colourless=colourless)
+    colours, fourth = np.split(_project(source, header.channels, "max"), [3])
+    if fourth.size and np.ptp(fourth):  # a stain, since alpha would be even
+        return replace(header, colourless=False)
+    header = replace(header, channels=RGB)
+    if (colours == colours[0]).all():
+        return replace(header, channels=GREY, colourless=True)
+    # A colour camera's nearly grey frame may serve a grey assay, but must not found one.
+    return header if _is_colourless(colours) else replace(header, colourless=False)
 
 
 def read_image(source: ImageSource, channels: Sequence[str], projection: str) -> np.ndarray:
@@ -91,7 +96,10 @@ def _digest(part: Part, source: ImageSource) -> str:
     path = Path(part.path)
     if not path.is_dir() and path.stat().st_size <= WHOLE_DIGEST_BYTES:
         with _blamed(part, source), open_file(part.path) as file:
-            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            digest = xxhash.xxh3_128()
+            while block := file.read(2**18):
+                digest.update(block)
+            return digest.hexdigest()
     with _opened(part, source) as stack:
         digest = xxhash.xxh3_128(json.dumps([stack.height, stack.channels]).encode())
         for index in range(len(stack.channels)):
@@ -127,7 +135,7 @@ def _names(part: Part, stack: Stack, source: ImageSource) -> tuple[str, ...]:
     # A colour camera's files keep their colours, even if their names call them a channel.
     if part.channel is None or (len(stack.channels) > 1 and _has_one_channel_name(source)):
         return stack.channels
-    if len(stack.channels) > 1 and stack.channels != RGB:
+    if len(stack.channels) > 1 and not is_colour(stack.channels):
         raise ImageError(f"it should be channel {part.channel}, but holds {len(stack.channels)}")
     return (part.channel,)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from oddwell.errors import InputError
 from oddwell.plates.doses import known_unit
@@ -48,6 +49,7 @@ class Heading:
     unit: str | None = None
 
 
+@lru_cache(maxsize=4096)
 def read_heading(header: str) -> Heading | None:
     text = re.sub(r"^(image_)?metadata[_ ]", "", header[:MAX_HEADER_LENGTH], flags=re.IGNORECASE)
     if (key := _key(text)) in MEANINGS:

@@ -63,7 +63,8 @@ def parse_dose(text: str, mark: str | None = None) -> tuple[float | None, str | 
         return None, None
     match = DOSE.fullmatch(cell)
     unit = match["unit"] if match else None
-    if not match or (unit and not known_unit(unit) and re.search(r"\d", unit)):
+    has_power = re.search(r"\d[⁰¹²³⁴-⁹⁻]", text)  # which `_plain` has flattened
+    if not match or has_power or (unit and not known_unit(unit) and re.search(r"\d", unit)):
         raise InputError(f"the dose {text[:40]!r} is not a number of zero or more")
     number = re.sub("[ '’]", "", match["number"])
     own = _own_mark(number)

@@ -10,6 +10,7 @@ from oddwell.plates.columns import read_heading
 from oddwell.plates.tables import Row, Sheet
 
 VARIABLES = ("compound", "dose", "unit", "role", "kind", "expected")
+MAX_GRIDS, MAX_ABREAST = 5_000, 50  # a sheet
 ROW_LETTERS = re.compile(r"(?:[Rr]ow )?([A-Za-z]|[A-Ha][A-Fa-f])")
 
 
@@ -20,6 +21,7 @@ class Grid:
     corner: str
     titles: list[str]  # the lines above it, nearest first
     columns: dict[int, str]  # the plate's column, by the sheet's
+    ends_its_row: bool
     cells: dict[str, tuple[int, str]] = field(default_factory=dict)  # by well: row number, text
 
     @property
@@ -56,10 +58,16 @@ def column_runs(cells: list[str]) -> list[dict[int, str]]:
 def read_grids(sheet: Sheet, rows: Iterable[Row]) -> Iterator[Grid]:
     current: list[Grid] = []  # several when they stand side by side
     titles: list[list[str]] = []
+    count = 0
     for number, cells in rows:
         if [grid for grid in current if _take_row(grid, number, cells)]:
             titles = []
         elif runs := column_runs(cells):
+            if (count := count + len(runs)) > MAX_GRIDS or len(runs) > MAX_ABREAST:
+                raise InputError(
+                    f"{sheet.where} is past the limit of {MAX_GRIDS:,} grids, "
+                    f"or of {MAX_ABREAST} side by side."
+                )
             yield from (grid for grid in current if grid.cells)
             current = [_start(sheet, number, cells, run, titles, len(runs) > 1) for run in runs]
             titles = []
@@ -116,7 +124,7 @@ def _start(
     left = min(run) - 1
     span = slice(left, max(run) + 1) if has_neighbours else slice(None)
     lines = [" ".join(dict.fromkeys(filter(None, title[span]))) for title in titles]
-    return Grid(sheet, number, cells[left], lines, run)
+    return Grid(sheet, number, cells[left], lines, run, max(run) + 1 == len(cells))
 
 
 def _take_row(grid: Grid, number: int, cells: list[str]) -> bool:
@@ -125,7 +133,8 @@ def _take_row(grid: Grid, number: int, cells: list[str]) -> bool:
     if not letters:
         return False
     beyond = cells[max(grid.columns) + 1 : max(grid.columns) + 2]
-    if not grid.sheet.name and len(cells) == max(grid.columns) + 2 and beyond != [cells[left]]:
+    # In a text file, an unquoted separator has pushed every later well one column along.
+    if not grid.sheet.name and grid.ends_its_row and beyond not in ([], [""], [cells[left]]):
         raise InputError(f"{grid.sheet.where}, row {number}: it has more cells than the grid.")
     for index, column in grid.columns.items():
         well = letters[1] + column

@@ -19,6 +19,7 @@ from oddwell.plates.wells import Well, parse_wells
 __all__ = ["PlateMap", "Treatment", "read_platemap"]
 
 MAX_BYTES = 32 * 2**20
+MAX_CELLS = 10_000_000
 EVERY_PLATE = ""
 
 
@@ -38,7 +39,7 @@ class PlateMap:
         for name in (plate or "", re.sub(r" \(.*\)$", "", plate or ""), EVERY_PLATE):
             if name in self.by_plate:
                 return self.by_plate[name]
-            if len(alike := self._spellings.get(_plain(name), ())) == 1:
+            if len(alike := self._spellings.get(_plain(name), [])) == 1:
                 return self.by_plate[alike[0]]
         return {}
 
@@ -147,16 +148,18 @@ def _entries(sheet: Sheet, columns: Columns, faults: Faults) -> Iterator[Entry]:
             f"{sheet.where} has no compound column. Name one of its columns `compound`: "
             f"they are {', '.join(columns.headers[:20])}."
         )
-    named, unnamed = False, []
+    named, unnamed = False, ""
     for number, cells in records(sheet, columns, faults):
         where, plate = f"{sheet.where}, row {number}", columns.cell(cells, "plate")
+        if number * len(cells) > MAX_CELLS:
+            raise InputError(f"{sheet.where} is past the limit of {MAX_CELLS:,} cells.")
         if plate:
             named = True
-        elif not unnamed:
-            unnamed.append(where)
+        else:
+            unnamed = unnamed or where
         yield Entry(where, plate, well_text(columns, cells), cells)
     if named and unnamed:
-        faults.add(unnamed[0], "it names no plate, though other rows do")
+        faults.add(unnamed, "it names no plate, though other rows do")
 
 
 def _grid_entries(grids: list[Grid]) -> tuple[Columns, list[Entry]]:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, iterparse
 
-from defusedxml.ElementTree import iterparse
+from defusedxml import ElementTree as SafeTree
 
 from oddwell.errors import InputError
 from oddwell.plates.wells import COLUMNS, ROWS, Well
@@ -37,12 +37,13 @@ def sidecar_reader(name: str) -> Callable[[Path, Sidecar], None] | None:
 
 def _harmony(path: Path, sidecar: Sidecar) -> None:
     for tag, element in _elements(path, ("Plate", "Image", "Entry", "Well")):
+        space = element.tag.removesuffix(tag)
         if tag == "Plate":
-            sidecar.plate = (element.findtext("{*}PlateID") or "").strip() or None
-        number = element.findtext("{*}ChannelID") or element.get("ChannelID", "")
-        if number.isdecimal() and (name := element.findtext("{*}ChannelName")):
+            sidecar.plate = (element.findtext(f"{space}PlateID") or "").strip() or None
+        number = element.findtext(f"{space}ChannelID") or element.get("ChannelID", "")
+        if number.isdecimal() and (name := element.findtext(f"{space}ChannelName")):
             sidecar.channels[int(number)] = name.strip()
-        if url := element.findtext("{*}URL"):
+        if url := element.findtext(f"{space}URL"):
             sidecar.files.add(re.split(r"[/\\]", url)[-1])
 
 
@@ -105,6 +106,9 @@ def _elements(path: Path, tags: tuple[str, ...]) -> Iterator[tuple[str, Element]
     _check_size(path, MAX_INDEX_BYTES)
     held = 0
     with path.open("rb") as file:
+        # Entities can only be declared before the root. From there on, the faster parser is safe.
+        next(SafeTree.iterparse(file, ("start",)))
+        file.seek(0)
         for event, element in iterparse(file, ("start", "end")):
             if event == "start" and (held := held + 1) > MAX_OPEN_ELEMENTS:
                 raise ValueError("it is not laid out as an instrument's index")

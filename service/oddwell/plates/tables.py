@@ -18,6 +18,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_LINE = 100_000  # characters
 MAX_LINES_A_ROW = 100
 MAX_ROWS = 2_000_000
+MAX_COLUMNS = 5_000
 MAX_TITLE_ROWS = 100
 MAX_REPORTED = 10
 DELIMITERS = ",;\t|"
@@ -114,9 +115,11 @@ def _tidy(rows: Iterable[list[str]], where: str) -> Iterator[Row]:
     for number, row in enumerate(rows, start=1):
         if number > MAX_ROWS:
             raise InputError(f"{where} is past the limit of {MAX_ROWS:,} rows.")
-        cells = [cell.strip().strip("\ufeff\u200b\x1a") for cell in row]
+        cells = [cell.strip().strip("\ufeff\u200b\x1a") for cell in row] if any(row) else []
         while cells and not cells[-1]:
             cells.pop()
+        if len(cells) > MAX_COLUMNS:
+            raise InputError(f"{where}, row {number} is past the limit of {MAX_COLUMNS:,} columns.")
         if cells:
             yield number, [c[2:-1] if c[:2] == '="' and c[-1] == '"' else c for c in cells]
 

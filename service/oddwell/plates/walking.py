@@ -26,8 +26,9 @@ from oddwell.plates.wells import parse_well, parse_wells
 MAX_DEPTH = 32
 MIN_DISTINCT = 0.9
 MAX_FILES = 10_000_000
-UNREAD_SUFFIXES = (".czi", ".nd2", ".lif", ".flex", ".c01", ".dib", ".ims", ".vsi", ".lsm", ".stk")
-UNREAD_SUFFIXES += (".jp2", ".gif", ".webp", ".heic", ".oib", ".oir", ".dv")
+UNREAD_NAME = re.compile(
+    r"\.(czi|nd2|lif|flex|c01|dib|ims|vsi|lsm|stk|oi[br]|dv|jp2|gif|webp|heic)$"
+)
 SYSTEM_NAMES = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini")
 UNREAD = "in a format that is not read; export it as TIFF"
 UNMATCHED = "not named like the other images"
@@ -175,7 +176,7 @@ class Walker:
         elif sidecar_reader(lower):
             batch.sidecars.setdefault(entry.name, self.real_path(entry))
         else:
-            self.ignore(shown, UNREAD if lower.endswith(UNREAD_SUFFIXES) else "not an image")
+            self.ignore(shown, UNREAD if UNREAD_NAME.search(lower) else "not an image")
         return None
 
     def _parse(self, path: str, stem: str) -> Name | None:

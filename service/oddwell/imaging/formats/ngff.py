@@ -128,5 +128,5 @@ def _open_array(folder: Path) -> Any:
     for entry in folder.rglob("*"):
         if entry.is_symlink() or not (entry.is_file() or entry.is_dir()):
             raise ImageError(f"{entry} is a link or a special file")
-    version = 3 if (folder / "zarr.json").exists() else 2
-    return zarr.open_array(LocalStore(folder, read_only=True), mode="r", zarr_format=version)
+    store, is_version_3 = LocalStore(folder, read_only=True), (folder / "zarr.json").exists()
+    return zarr.open_array(store, mode="r", zarr_format=3 if is_version_3 else 2)

@@ -1,6 +1,7 @@
 """PNG, JPEG and BMP."""
 
 import io
+import logging
 from collections.abc import Iterator
 from functools import cache
 from typing import BinaryIO
@@ -11,6 +12,9 @@ from PIL import BmpImagePlugin, ImageFile, JpegImagePlugin, PngImagePlugin
 
 from oddwell.errors import ImageError
 from oddwell.imaging.formats.stack import GREY, MAX_BYTES, RGB, Stack
+
+# libpng remarks on harmless things, such as colour profiles.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 # Opened by class, so that our size limit applies and not Pillow's process-wide one.
 READERS: dict[bytes, type[ImageFile.ImageFile]] = {

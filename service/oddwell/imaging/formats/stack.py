@@ -74,6 +74,11 @@ def check_counts(channels: int, depth: int, times: int) -> None:
             raise ImageError(f"its {count:,} {what} are past the limit of {limit:,}")
 
 
+def is_colour(channels: tuple[str, ...]) -> bool:
+    """Whether these are a colour file's, with or without a fourth sample that may be alpha."""
+    return channels in (RGB, (*RGB, numbered(4)))
+
+
 def numbered(number: int) -> str:
     """The name of a channel that is known only by its number."""
     return f"ch{number}"

@@ -42,10 +42,13 @@ def tiff_stack(file: BinaryIO, series: int) -> Stack:
         return _stack(page, names, pages, lambda n: _decode(tiff.pages[n]), numbers)
     if not tiff.is_imagej and not tiff.pages.is_multipage:
         page = tiff.pages.first
-        return _stack(page, GREY, {(0, 0): [0]}, lambda _: _decode(page), [0])
-    found = _series(tiff)[series]
-    names, pages = _series_pages(found)
-    return _stack(found.keyframe, names, pages, _series_reader(found), list(range(len(names))))
+        return _stack(page, GREY, {(0, 0): [0]}, lambda _: _decode(page))
+    first, *others = found = _series(tiff)
+    if others:  # written a page at a time
+        names, pages = _unlabelled(len(found), all(s.size == s.keyframe.size for s in found))
+        readers = [_series_reader(each) for each in found]
+        return _stack(first.keyframe, names, pages, lambda n: readers[n](0))
+    return _stack(first.keyframe, *_series_pages(first), _series_reader(first))
 
 
 def tiff_fields(file: BinaryIO) -> list[Field]:
@@ -63,11 +66,7 @@ def tiff_fields(file: BinaryIO) -> list[Field]:
             raise ImageError(f"its metadata lists more than {MAX_PLANES:,} planes")
     if images:
         return fields
-    return [
-        Field((str(path),), series, time)
-        for series, found in enumerate(_series(tiff))
-        for time in range(found.sizes.get("time", 1))
-    ]
+    return [Field((str(path),), 0, time) for time in range(_series(tiff)[0].sizes.get("time", 1))]
 
 
 def _open(file: BinaryIO) -> tifffile.TiffFile:
@@ -96,10 +95,10 @@ def _ome_pages(image: OmeImage, name: str) -> tuple[tuple[str, ...], Pages, list
 
 
 def _series(tiff: tifffile.TiffFile) -> list[Any]:
-    """The file's fields, without the smaller previews that some cameras add."""
+    """The file's runs of pages, without the smaller previews that some cameras add."""
     if len(tiff.pages) > MAX_PLANES:
         raise ImageError(f"its pages are past the limit of {MAX_PLANES:,}")
-    found = tiff.series
+    found = [series for series in tiff.series if not series.keyframe.is_reduced] or tiff.series
     promised = (tiff.imagej_metadata or {}).get("images", 1)
     if promised > found[0].size // found[0].keyframe.size:
         raise ImageError(f"it is cut short: some of its {promised:,} planes are missing")
@@ -117,20 +116,24 @@ def _series_pages(series: Any) -> tuple[tuple[str, ...], Pages]:
         if axis not in series.keyframe.axes and size > 1
     ]
     sizes, count = dict(axes), series.size // series.keyframe.size
-    unlabelled = not set(sizes) <= set("CZT") or math.prod(sizes.values()) != count
-    if unlabelled and (len(axes) > 1 or count > MAX_UNLABELLED_PAGES):
-        raise ImageError(
-            "it does not say whether its pages are channels, z planes or time points; "
-            "save it as an ImageJ hyperstack or OME-TIFF"
-        )
-    if unlabelled:  # kept apart, since a projection would blend them if they are stains
-        return tuple(f"page{n + 1}" for n in range(count)), {(n, 0): [n] for n in range(count)}
+    if not set(sizes) <= set("CZT") or math.prod(sizes.values()) != count:
+        return _unlabelled(count, len(axes) == 1)
     check_counts(*(sizes.get(axis, 1) for axis in "CZT"))
     pages: Pages = defaultdict(list)
     for page, index in enumerate(np.ndindex(*sizes.values())):
         at = dict(zip(sizes, index, strict=True))
         pages[at.get("C", 0), at.get("T", 0)].append(page)
     return channel_names([None] * sizes.get("C", 1)), pages
+
+
+def _unlabelled(count: int, is_flat: bool) -> tuple[tuple[str, ...], Pages]:
+    """Keep pages of unknown meaning apart: if they are stains, a projection would blend them."""
+    if not is_flat or count > MAX_UNLABELLED_PAGES:
+        raise ImageError(
+            "it does not say whether its pages are channels, z planes or time points; "
+            "save it as an ImageJ hyperstack or OME-TIFF"
+        )
+    return tuple(f"page{n + 1}" for n in range(count)), {(n, 0): [n] for n in range(count)}
 
 
 def _series_reader(series: Any) -> Callable[[int], np.ndarray]:
@@ -167,9 +170,9 @@ def _check_page(page: Any) -> None:
 
 
 def _samples(page: Any) -> tuple[str, ...]:
-    """Name a page's samples. Alpha is left out, unless stored as stacks of stains are."""
+    """Name a page's samples. Alpha is left out, unless it is stored as a fourth stain would be."""
     if page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
-        stains = page.samplesperpixel if page.planarconfig == 2 else 3
+        stains = page.samplesperpixel if page.planarconfig == 2 or page.bitspersample > 8 else 3
         return (*RGB, *(numbered(n + 1) for n in range(3, stains)))
     if page.photometric > PHOTOMETRIC.PALETTE:
         raise ImageError("its colours are neither grey nor RGB")
@@ -182,9 +185,10 @@ def _stack(
     names: tuple[str, ...],
     pages: Pages,
     read: Callable[[int], np.ndarray],
-    present: list[int],
+    held: list[int] | None = None,
 ) -> Stack:
-    """`present` are the indices in `names` of the channels that this file holds."""
+    """`held` are the indices in `names` of this file's channels, if others hold the rest."""
+    present = held or range(len(names))
     _check_page(page)
     key = page.keyframe
     samples = _samples(key)
