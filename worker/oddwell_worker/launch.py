@@ -11,7 +11,7 @@ from oddwell.ledger.database import Ledger
 from oddwell.settings import Settings
 from oddwell.workflows.local import LocalWorkers, default_workers
 from oddwell.workflows.upkeep import keep_up, upkeep_interval
-from oddwell.workflows.work.worker import LOG_FORMAT
+from oddwell.workflows.work.worker import start_logging
 
 log = logging.getLogger("oddwell.worker")
 
@@ -45,8 +45,7 @@ def run_scheduler(settings: Settings) -> None:
 
 @contextmanager
 def _service(settings: Settings) -> Iterator[Ledger]:
-    logging.basicConfig(format=LOG_FORMAT)
-    logging.getLogger("oddwell").setLevel(logging.INFO)
+    start_logging()
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

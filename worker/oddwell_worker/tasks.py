@@ -1,6 +1,5 @@
 """What each process of a Celery worker's pool does."""
 
-import logging
 from contextlib import suppress
 from functools import cache
 
@@ -8,7 +7,7 @@ from celery import shared_task, signals
 
 from oddwell.ledger.database import OUTAGES, Ledger
 from oddwell.workflows.broker import TAKE_JOB, wake_workers
-from oddwell.workflows.work.worker import LOG_FORMAT, Worker
+from oddwell.workflows.work.worker import Worker, start_logging
 
 
 @shared_task(name=TAKE_JOB)
@@ -27,8 +26,7 @@ def show_life(**_: object) -> None:
 
 @signals.setup_logging.connect
 def log_as_local_workers_do(**_: object) -> None:
-    logging.basicConfig(format=LOG_FORMAT)
-    logging.getLogger("oddwell").setLevel(logging.INFO)
+    start_logging()
 
 
 @cache

@@ -1,19 +1,19 @@
 """The job queue. Every change of state is one UPDATE, guarded by the state that it expects."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, func, select, true, update
+from sqlalchemy import ColumnElement, Update, func, select, true, update
 from sqlalchemy.orm import Session
 
 from oddwell.ledger.columns import DatabaseClock
 from oddwell.ledger.database import insert_rows
 from oddwell.ledger.tables import Job
 
-OPEN = ("queued", "running", "delayed")
+HELD = ("running", "silent")  # silent: its lease has run out, and its worker has a last chance
+OPEN = ("queued", "delayed", *HELD)
 NO_RUN = 0  # stands for the jobs that belong to no run, such as refits
-LONGEST_DELAY_SECONDS = 30
 
 
 class LeaseLostError(Exception):
@@ -31,10 +31,11 @@ class Claim:
     assay_id: int
     run_id: int | None
     payload: dict[str, Any]
+    lease_seconds: float
 
     @property
     def is_held(self) -> ColumnElement[bool]:
-        return (Job.id == self.id) & (Job.attempt == self.attempt) & (Job.state == "running")
+        return (Job.id == self.id) & (Job.attempt == self.attempt) & Job.state.in_(HELD)
 
 
 def of_run(run_id: int | None) -> ColumnElement[bool]:
@@ -42,6 +43,10 @@ def of_run(run_id: int | None) -> ColumnElement[bool]:
     if run_id is None:
         return true()
     return Job.run_id.is_(None) if run_id == NO_RUN else Job.run_id == run_id
+
+
+def held_by(worker: str) -> ColumnElement[bool]:
+    return Job.state.in_(HELD) & (Job.worker == worker)
 
 
 def enqueue(
@@ -53,11 +58,10 @@ def enqueue(
     run_id: int | None = None,
 ) -> None:
     """Add jobs that take turns with those already waiting, so no run queues behind another."""
-    first = session.scalar(select(func.min(Job.turn)).where(Job.state == "queued")) or 0
     shared = {"kind": kind, "assay_id": assay_id, "run_id": run_id, "state": "queued"}
     rows = (
         shared | {"turn": turn, "payload": payload, "images": len(payload.get("images", ()))}
-        for turn, payload in enumerate(payloads, first)
+        for turn, payload in enumerate(payloads, _current_turn(session))
     )
     insert_rows(session, Job, rows)
 
@@ -89,11 +93,12 @@ def claim(
             Job.id, Job.attempt, Job.strikes, Job.kind, Job.assay_id, Job.run_id, Job.payload
         )
     ).one()
-    return Claim(*row)
+    return Claim(**row._mapping, lease_seconds=lease_seconds)
 
 
-def renew(session: Session, job: Claim, lease_seconds: float) -> None:
-    session.execute(update(Job).where(job.is_held).values(until=DatabaseClock() + lease_seconds))
+def renew(session: Session, held: ColumnElement[bool], lease_seconds: float) -> None:
+    until = DatabaseClock() + lease_seconds
+    session.execute(update(Job).where(held).values(state="running", until=until))
 
 
 def finish(session: Session, job: Claim) -> None:
@@ -103,9 +108,11 @@ def finish(session: Session, job: Claim) -> None:
 
 def delay(session: Session, job: Claim, note: str, rest: dict[str, Any] | None = None) -> None:
     """Try again later, and less often the longer it goes on. `rest` is what remains to do."""
-    pause = min(2 ** min(job.attempt - 1, 10), LONGEST_DELAY_SECONDS)
-    until = DatabaseClock() + pause
-    _settle(session, job, state="delayed", note=note, until=until, payload=rest or job.payload)
+    pause = job.lease_seconds / 2 ** max(6 - job.attempt, 0)  # doubling, up to a whole lease
+    # With their old turns, jobs that keep failing would shut out every other run.
+    turn = _current_turn(session) + 2 ** min(job.attempt, 8)
+    later = {"until": DatabaseClock() + pause, "turn": turn}
+    _settle(session, job, state="delayed", note=note, payload=rest or job.payload, **later)
 
 
 def fail(session: Session, job: Claim, note: str) -> None:
@@ -118,26 +125,22 @@ def cancel_run(session: Session, run_id: int) -> None:
     )
 
 
-def release(session: Session, worker: str, *, crashed: bool) -> bool:
-    """Requeue the job of a worker that is gone, without waiting for its lease. Had it one?"""
-    released = session.scalars(
-        update(Job)
-        .where(Job.state == "running", Job.worker == worker)
-        .values(state="queued", strikes=Job.strikes + int(crashed))
-        .returning(Job.id)
-    )
-    return bool(released.all())
+def release(session: Session, worker: str, *, crashed: bool) -> Sequence[int]:
+    """Requeue the job of a worker that is gone, without waiting for its lease. Give its id."""
+    requeue = update(Job).values(state="queued", strikes=Job.strikes + int(crashed))
+    return session.scalars(requeue.where(held_by(worker)).returning(Job.id)).all()
 
 
-def requeue_overdue(session: Session) -> None:
-    """Requeue jobs whose delay is over, and those whose worker has stopped renewing its lease."""
-    overdue = (
-        select(Job.id)
-        .where(Job.state.in_(("running", "delayed")), Job.until < DatabaseClock())
-        .with_for_update(skip_locked=True)  # a frozen worker's lock must not stop the sweep
-    )
-    strikes = Job.strikes + case((Job.state == "running", 1), else_=0)
-    session.execute(update(Job).where(Job.id.in_(overdue)).values(state="queued", strikes=strikes))
+def requeue_overdue(session: Session, lease_seconds: float) -> None:
+    """Requeue jobs whose delay is over, and those whose worker has stopped renewing its lease.
+
+    Every lease has run out after a laptop's sleep or a database's outage, through no fault of the
+    workers. So each gets time to speak up, counted from when its silence is first seen.
+    """
+    session.execute(_overdue("silent").values(state="queued", strikes=Job.strikes + 1))
+    grace = DatabaseClock() + lease_seconds / 2
+    session.execute(_overdue("running").values(state="silent", until=grace))
+    session.execute(_overdue("delayed").values(state="queued"))
 
 
 def any_open(session: Session, run_id: int | None) -> bool:
@@ -148,6 +151,16 @@ def any_open(session: Session, run_id: int | None) -> bool:
 def count_queued(session: Session, at_most: int, run_id: int | None = None) -> int:
     queued = select(Job.id).where(Job.state == "queued", of_run(run_id))
     return session.scalar(select(func.count()).select_from(queued.limit(at_most).subquery())) or 0
+
+
+def _current_turn(session: Session) -> int:
+    return session.scalar(select(func.min(Job.turn)).where(Job.state == "queued")) or 0
+
+
+def _overdue(state: str) -> Update:
+    overdue = select(Job.id).where(Job.state == state, Job.until < DatabaseClock())
+    # A frozen worker's lock must not stop the sweep.
+    return update(Job).where(Job.id.in_(overdue.with_for_update(skip_locked=True)))
 
 
 def _settle(session: Session, job: Claim, **values: Any) -> None:

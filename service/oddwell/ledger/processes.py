@@ -26,7 +26,9 @@ def forget(session: Session, name: str) -> None:
 
 
 def forget_dead(session: Session) -> None:
-    session.execute(delete(Process).where(Process.alive_until < DatabaseClock()))
+    dead = select(Process.name).where(Process.alive_until < DatabaseClock())
+    unlocked = dead.with_for_update(skip_locked=True)  # one may have frozen in a heartbeat
+    session.execute(delete(Process).where(Process.name.in_(unlocked)))
 
 
 def count_alive(session: Session, role: str, run_id: int | None = None) -> int:

@@ -288,7 +288,7 @@ class Job(Base):
     assay_id: Mapped[int] = owned_by("assays")
     run_id: Mapped[int | None] = owned_by("runs")
     kind: Mapped[str]
-    state: Mapped[str]  # queued, running, delayed, done, cancelled or failed
+    state: Mapped[str]  # queued, running, silent, delayed, done, cancelled or failed
     turn: Mapped[int]
     attempt: Mapped[int] = mapped_column(default=0)
     strikes: Mapped[int] = mapped_column(default=0)  # attempts that ended with the worker dead

@@ -5,12 +5,14 @@ changes nothing, and the queue never needs to be longer than the number of worke
 """
 
 import logging
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from oddwell.errors import InputError
 from oddwell.ledger import jobs, processes
-from oddwell.ledger.database import Ledger
+from oddwell.ledger.database import OUTAGES, Ledger
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -25,10 +27,12 @@ log = logging.getLogger(__name__)
 def celery_app(broker_url: str) -> "Celery":
     from celery import Celery
 
-    if not broker_url.startswith(("redis://", "rediss://", "redis+socket://")):
-        raise InputError("ODDWELL_BROKER_URL must name a Redis server, as redis://HOST:6379/0.")
-    app = Celery("oddwell", broker=broker_url)
+    _check_url(broker_url)
+    app = Celery("oddwell")
     app.conf.update(
+        # Plain `broker_url` would yield to a CELERY_BROKER_URL meant for another program.
+        broker_read_url=broker_url,
+        broker_write_url=broker_url,
         task_default_queue=QUEUE,
         task_serializer="json",
         accept_content=["json"],
@@ -52,14 +56,29 @@ def wake_workers(ledger: Ledger) -> bool:
     if not ledger.settings.broker_url:
         return True
     app = celery_app(ledger.settings.broker_url)
-    with ledger.read() as session:
-        wanted = jobs.count_queued(session, at_most=processes.count_alive(session, "worker") + 1)
+    try:
+        with ledger.read() as session:
+            wanted = jobs.count_queued(session, processes.count_alive(session, "worker") + 1)
+    except OUTAGES:
+        wanted = 1
     try:
         with app.producer_or_acquire() as producer:
             for _ in range(wanted - producer.channel.client.llen(QUEUE)):
                 app.send_task(TAKE_JOB, producer=producer)
     except Exception as error:  # Redis, kombu and sockets each raise their own
-        # The message is left out: for a malformed URL it can quote part of the password.
         log.warning("The broker did not answer (%s). Jobs wait for it.", type(error).__name__)
         return False
     return True
+
+
+def _check_url(broker_url: str) -> None:
+    """Celery's own complaints about a malformed URL quote part of its password."""
+    with suppress(ValueError):
+        url = urlsplit(broker_url)
+        is_whole = "@" not in url.path + url.query + url.fragment and url.port != 0
+        if url.scheme in ("redis", "rediss", "redis+socket") and is_whole:
+            return
+    raise InputError(
+        "ODDWELL_BROKER_URL must name a Redis server, as redis://:PASSWORD@HOST:6379/0, "
+        "with any / ? or # in the password written as %2F, %3F or %23."
+    )

@@ -5,10 +5,12 @@ rescoring are one operation: go through the stages again.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 from sqlalchemy import Select, delete, exists, select, update
+from sqlalchemy.exc import NoResultFound
 from sqlalchemy.orm import Session
 
 from oddwell.ledger import jobs
@@ -34,7 +36,7 @@ def advance(ledger: Ledger, run_id: int) -> None:
     with ledger.read() as session:
         if jobs.any_open(session, run_id):
             return
-    with ledger.write() as session:
+    with suppress(NoResultFound), ledger.write() as session:  # an evaluation deletes its runs
         run = lock_run(session, run_id)
         if run.state == "running" and not jobs.any_open(session, run_id):
             _enter_next_stage(session, run)

@@ -1,7 +1,9 @@
 """How a run is getting on, and why if it is not."""
 
+import shutil
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import func, select
@@ -23,6 +25,7 @@ ACTIVITIES = {
     "fit": "fitting the model",
 }
 RATE_WINDOW_JOBS = 50
+FULL_DISK_BYTES = 2**20  # free space too small for a job's features
 
 
 @dataclass(frozen=True)
@@ -144,18 +147,40 @@ def _recent_rate(session: Session, run: Run) -> float | None:
 
 
 def _hold_up(ledger: Ledger, session: Session, run: Run, workers: int) -> str | None:
-    if not workers:
+    if ledger.engine.name == "sqlite":  # on a full disk, workers can record nothing themselves
+        folder = Path(str(ledger.engine.url.database)).parent
+        if shutil.disk_usage(folder).free < FULL_DISK_BYTES:
+            return f"The disk that holds {folder} is full. The run goes on when there is room."
+    unfinished = select(Job.state, Job.worker, Job.note, Job.strikes).where(Job.run_id == run.id)
+    # A job keeps its note while it is tried again, and that can take long on a dead share.
+    troubled = Job.note.is_not(None) | (Job.strikes > 0) | (Job.state == "silent")
+    begun = unfinished.where(Job.state.in_(("delayed", *jobs.HELD)))
+    job = session.execute(begun.where(troubled).limit(1)).first()
+    if not workers and not _is_renewed(session, run):
         if ledger.settings.broker_url:
             return "No worker is alive. Start one with `oddwell worker`."
         return "No worker is alive. Start `oddwell up`, or finish the run with `oddwell resume`."
-    delayed = select(Job.note).where(Job.run_id == run.id, Job.state == "delayed")
-    if note := session.scalar(delayed.limit(1)):
-        return f"Delayed, and trying again. {note}"
     if jobs.count_queued(session, 1, run.id) and not wake_workers(ledger):
         return "The broker does not answer. The run goes on when Redis is back."
-    lapsed = select(Job.worker).where(
-        Job.run_id == run.id, Job.state == "running", Job.until < DatabaseClock()
+    if job and job.state == "silent":
+        return f"Worker {job.worker} has gone silent. Its job will be given to another."
+    if job and job.note:
+        return f"Delayed, and trying again. {job.note}"
+    if job:
+        return "A job crashed or hung its worker, and is being tried again."
+    others = select(Job.kind).where(
+        Job.state == "running",
+        Job.run_id.is_distinct_from(run.id),
+        Job.started < DatabaseClock() - ledger.settings.lease_seconds,
     )
-    if worker := session.scalar(lapsed.limit(1)):
-        return f"Worker {worker} has gone silent. Its job will be given to another."
+    if not _is_renewed(session, run) and len(kinds := session.scalars(others).all()) >= workers:
+        return f"Every worker is busy with a long job ({', '.join(sorted(set(kinds)))})."
     return None
+
+
+def _is_renewed(session: Session, run: Run) -> bool:
+    """Whether a worker holds one of the run's jobs, and is answered for."""
+    held = select(Job.id).where(
+        Job.run_id == run.id, Job.state == "running", Job.until >= DatabaseClock()
+    )
+    return session.scalar(held.limit(1)) is not None

@@ -11,6 +11,8 @@ import psutil
 from oddwell.ledger import jobs, processes
 from oddwell.ledger.database import OUTAGES, Ledger
 
+BUSY_PERCENT = 5  # of a core; a worker that only polls for jobs uses less
+
 log = logging.getLogger(__name__)
 
 
@@ -23,6 +25,7 @@ class Supervisor:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.idle_deaths = 0  # crashes in a row that no job explains
+        self._lease = ledger.settings.lease_seconds
         self._workers: dict[int, psutil.Process] = {}
         self._last_awake: dict[int, float] = {}
         self._dead: SimpleQueue[tuple[int, bool] | None] = SimpleQueue()
@@ -38,11 +41,12 @@ class Supervisor:
             self._workers[pid], self._last_awake[pid] = psutil.Process(pid), time.monotonic()
 
     def kill_frozen(self) -> None:
+        now = time.monotonic()
         for pid, worker in self._workers.items():
             with suppress(psutil.NoSuchProcess):
                 if worker.status() != psutil.STATUS_STOPPED:
-                    self._last_awake[pid] = time.monotonic()
-                elif time.monotonic() - self._last_awake[pid] > self.ledger.settings.lease_seconds:
+                    self._last_awake[pid] = now
+                elif now - self._last_awake[pid] > self._lease:
                     worker.kill()
 
     def bury(self, pid: int, *, crashed: bool) -> None:
@@ -61,14 +65,30 @@ class Supervisor:
 
     def _record(self) -> None:
         while True:
-            with suppress(*OUTAGES, Empty):
-                if not (death := self._dead.get(timeout=self.ledger.settings.lease_seconds / 4)):
+            with suppress(*OUTAGES):
+                try:
+                    death = self._dead.get(timeout=self._lease / 4)
+                except Empty:
+                    self._vouch_for_the_busy()
+                    continue
+                if death is None:
                     return
                 self._release(*death)
+
+    def _vouch_for_the_busy(self) -> None:
+        """Native code that holds the interpreter's lock silences a healthy worker's heartbeat."""
+        for pid, worker in self._workers.copy().items():
+            with suppress(psutil.NoSuchProcess):
+                if worker.cpu_percent() > BUSY_PERCENT:
+                    with self.ledger.write() as session:
+                        held = jobs.held_by(processes.process_name(pid))
+                        jobs.renew(session, held, self._lease)
 
     def _release(self, pid: int, crashed: bool) -> None:
         name = processes.process_name(pid)
         with self.ledger.write() as session:
             processes.forget(session, name)
-            had_job = jobs.release(session, name, crashed=crashed)
-        self.idle_deaths = self.idle_deaths + 1 if crashed and not had_job else 0
+            released = jobs.release(session, name, crashed=crashed)
+        for job_id in released if crashed else ():
+            log.warning("job=%d: worker %s died, so another will take over", job_id, name)
+        self.idle_deaths = self.idle_deaths + 1 if crashed and not released else 0

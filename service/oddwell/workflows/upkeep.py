@@ -1,9 +1,12 @@
 """The sweep that keeps work moving after a crash or an outage."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sqlalchemy import select
 
+from oddwell.errors import OddwellError
 from oddwell.ledger import jobs, processes
 from oddwell.ledger.database import OUTAGES, Ledger, describe
 from oddwell.ledger.tables import Run
@@ -21,17 +24,28 @@ def upkeep_interval(settings: Settings) -> float:
 
 def keep_up(ledger: Ledger, *, scheduling: bool = False) -> None:
     """One sweep. It runs beside the queue, never on it, and any number may run at once."""
-    try:
+    lease = ledger.settings.lease_seconds
+    with _survived():
         with ledger.write() as session:
-            jobs.requeue_overdue(session)
+            jobs.requeue_overdue(session, lease)
             processes.forget_dead(session)
             if scheduling:
-                processes.report_alive(session, "scheduler", max(ledger.settings.lease_seconds, 15))
+                processes.report_alive(session, "scheduler", max(lease, 15))
             running = session.scalars(select(Run.id).where(Run.state == "running")).all()
         for run_id in running:  # a worker may have died between its last job and the next stage
-            stages.advance(ledger, run_id)
+            with _survived():
+                stages.advance(ledger, run_id)
         if scheduling:
-            request_due_refits(ledger)
+            with _survived():
+                request_due_refits(ledger)
         wake_workers(ledger)
-    except OUTAGES as error:
-        log.warning("%s Upkeep will try again.", describe(error))
+
+
+@contextmanager
+def _survived() -> Iterator[None]:
+    """Nothing heals once the sweep has ended, so no fault may end it."""
+    try:
+        yield
+    except Exception as error:
+        expected = isinstance(error, (*OUTAGES, OddwellError))
+        log.warning("Upkeep will try again. %s", describe(error), exc_info=not expected)

@@ -73,10 +73,10 @@ def _work_until(
                     workers = stack.enter_context(LocalWorkers(ledger, count, run_id, output))
                 if workers and workers.false_starts > 5 * workers.count:
                     raise OddwellError(f"Workers cannot start. The cause is in {log_file}.")
-                if (now := time.monotonic()) >= next_upkeep:
-                    keep_up(ledger)
-                    next_upkeep = time.monotonic() + upkeep_interval(settings)
-                if now >= next_report:
+                if (now := time.monotonic()) >= next_report:
                     report()  # counting a huge run is slow, so it is done less often
-                    next_report = now + max(0.5, 20 * (time.monotonic() - now))
+                    next_report = time.monotonic() + min(0.5 + 20 * (time.monotonic() - now), 15)
+            if time.monotonic() >= next_upkeep:
+                keep_up(ledger)  # which also tells of an outage
+                next_upkeep = time.monotonic() + upkeep_interval(settings)
             time.sleep(0.05)

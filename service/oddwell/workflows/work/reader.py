@@ -1,5 +1,6 @@
 """Turning a job's image files into stored features, whatever is wrong with some of them."""
 
+import errno
 import faulthandler
 import os
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,9 @@ from oddwell.imaging.source import ImageSource
 from oddwell.imaging.thumbnails import make_thumbnail
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger, batches
+from oddwell.workflows.work.storage import abandonable_pool
+
+BYTES_PER_STALL = 64 * 2**20  # each such share of an image's files earns it the stall limit again
 
 
 @dataclass
@@ -36,32 +40,34 @@ class Decoded:
 
 
 def read_images(
-    ledger: Ledger, extractor: Extractor, network_id: int, sources: dict[int, ImageSource]
+    ledger: Ledger,
+    extractor: Extractor,
+    network_id: int,
+    sources: dict[int, ImageSource],
+    sizes: dict[int, int],
+    stall_seconds: float,
 ) -> Reading:
+    """Read images whose files have just answered. One that takes too long ends the process."""
     reading, digests, stored = Reading(), {}, {}
     rows: dict[str, dict[str, Any]] = {}
-    stall = ledger.settings.stall_seconds
     # Hashing runs ahead, which also brings the next files from a share into memory.
     threads = min(len(sources), os.cpu_count() or 1) if extractor.on_gpu else 1
-    with _abandonable_pool(threads) as hashers, ThreadPoolExecutor(threads) as decoders:
+    with abandonable_pool(threads) as hashers, ThreadPoolExecutor(threads) as decoders:
         hashing = {id_: hashers.submit(content_digest, source) for id_, source in sources.items()}
         for batch in batches(sources, len(sources) if extractor.on_gpu else 1):
-            fresh: dict[int, str] = {}
-            for id_ in batch:
-                if digest := _outcome(hashing[id_], id_, reading, stall):
-                    fresh[id_] = digest
-            digests |= fresh
-            with ledger.read() as session:
-                stored |= features.find(session, network_id, list(fresh.values()))
-            wanted = [id_ for id_, digest in fresh.items() if digest not in stored | rows]
-            with _fatal_after(stall * max(1, len(wanted) / threads)):
+            with _fatal_after(stall_seconds * sum(1 + sizes[i] / BYTES_PER_STALL for i in batch)):
+                fresh = {i: digest for i in batch if (digest := _outcome(hashing[i], i, reading))}
+                digests |= fresh
+                with ledger.read() as session:
+                    stored |= features.find(session, network_id, list(fresh.values()))
+                wanted = [id_ for id_, digest in fresh.items() if digest not in stored | rows]
                 decoding = {i: decoders.submit(_decode, extractor, sources[i]) for i in wanted}
                 decoded = {
                     digests[id_]: image
                     for id_, future in decoding.items()
                     if (image := _outcome(future, id_, reading))
                 }
-            rows |= dict(zip(decoded, _extract(extractor, list(decoded.values())), strict=True))
+                rows |= dict(zip(decoded, _extract(extractor, [*decoded.values()]), strict=True))
     with ledger.write() as session:  # kept even if the job is lost, since they follow from content
         stored |= features.store(session, network_id, rows)
     failed = reading.problems | reading.unreached
@@ -69,12 +75,12 @@ def read_images(
     return reading
 
 
-def _outcome(future: Future[Any], id_: int, reading: Reading, timeout: float | None = None) -> Any:
+def _outcome(future: Future[Any], id_: int, reading: Reading) -> Any:
     """The result of reading an image, or None with the failure recorded."""
     try:
-        return future.result(timeout)
-    except TimeoutError:
-        raise TimeoutError("The image storage does not answer.") from None
+        return future.result()
+    except MemoryError:  # which may pass too
+        reading.unreached[id_] = OSError(errno.ENOMEM, "there is not enough memory")
     except OSError as error:
         reading.unreached[id_] = error
     except ImageError as error:
@@ -104,16 +110,6 @@ def _extract(extractor: Extractor, images: Sequence[Decoded]) -> Iterator[dict[s
             "vector": found.vector.astype(features.VECTOR).tobytes(),
             "tiles": found.tiles.astype(features.TILE).tobytes(),
         }
-
-
-@contextmanager
-def _abandonable_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads that are not waited for: one stuck on a dead share may never return."""
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager

@@ -1,17 +1,18 @@
 """The main job: read a few images and decide on each."""
 
 import os
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from sqlalchemy import select, update
 
+from oddwell.features.extractor import Extractor
 from oddwell.imaging.source import ImageSource
 from oddwell.ledger import jobs
 from oddwell.ledger.database import Ledger, upsert
+from oddwell.ledger.lookup import lock_run
 from oddwell.ledger.tables import Assay, Decision, Image, Run
+from oddwell.workflows.work import storage
 from oddwell.workflows.work.network import load_extractor
 from oddwell.workflows.work.reader import Reading, read_images
 from oddwell.workflows.work.scorer import Unit, load_scorer
@@ -36,7 +37,7 @@ def screen_images(ledger: Ledger, job: jobs.Claim) -> None:
     if job.strikes and unread and len(images) > 1:
         return _split(ledger, job)
     reading = _read(ledger, job, network_id, unread) if unread else Reading()
-    doubts = _blame_lost_files(reading, unread, job.payload.get("doubts", 0))
+    doubts = _blame_lost_files(ledger, run, reading, unread, job.payload.get("doubts", 0))
     units = [
         Unit(
             image.id,
@@ -51,7 +52,7 @@ def screen_images(ledger: Ledger, job: jobs.Claim) -> None:
     with ledger.write() as session:
         if reading.unreached:
             id_, error = next(iter(reading.unreached.items()))
-            note = f"{unread[id_].files[0]} cannot be reached: {error.strerror or error}."
+            note = f"{_culprit(unread[id_], error)} cannot be read: {error.strerror or error}."
             jobs.delay(session, job, note, {"images": list(reading.unreached), "doubts": doubts})
         else:
             jobs.finish(session, job)
@@ -66,7 +67,9 @@ def screen_images(ledger: Ledger, job: jobs.Claim) -> None:
 
 def _split(ledger: Ledger, job: jobs.Claim) -> None:
     """A worker died on this job. Apart, its images cannot hold each other up."""
+    assert job.run_id is not None
     with ledger.write() as session:
+        lock_run(session, job.run_id)  # or a cancellation under way would miss the new jobs
         jobs.finish(session, job)
         singles = ({"images": [id_]} for id_ in job.payload["images"])
         jobs.enqueue(session, job.kind, singles, assay_id=job.assay_id, run_id=job.run_id)
@@ -75,42 +78,44 @@ def _split(ledger: Ledger, job: jobs.Claim) -> None:
 def _read(
     ledger: Ledger, job: jobs.Claim, network_id: int, sources: dict[int, ImageSource]
 ) -> Reading:
-    extractor = load_extractor(ledger, network_id)
-    if job.strikes < FATAL_STRIKES:
-        return read_images(ledger, extractor, network_id, sources)
-    # If it is the network that kills workers, die here too and leave the image unblamed.
+    extractor, stall = load_extractor(ledger, network_id), ledger.settings.stall_seconds
+    # Asking first tells a share that hangs, which only delays, from a decoder that does.
+    answers = storage.measure(sources, stall)
+    sizes = {id_: size for id_, size in answers.items() if isinstance(size, int)}
+    reached = {id_: sources[id_] for id_ in sizes}
+    if not reached:
+        reading = Reading()
+    elif job.strikes < FATAL_STRIKES:
+        patience = stall * 2**job.strikes  # it may only be slow
+        reading = read_images(ledger, extractor, network_id, reached, sizes, patience)
+    else:
+        _try_network(extractor)
+        problem = f"reading it crashed or hung a worker {job.strikes} times"
+        reading = Reading(problems=dict.fromkeys(reached, problem))
+    reading.unreached |= {i: error for i, error in answers.items() if isinstance(error, OSError)}
+    return reading
+
+
+def _try_network(extractor: Extractor) -> None:
+    """If it is the network that kills workers, die here too and leave the image unblamed."""
     preprocessing = extractor.network.preprocessing
     shape = (len(preprocessing.channels), preprocessing.tiling.height, preprocessing.tiling.width)
     extractor.extract([extractor.prepare(np.zeros(shape, np.uint8))])
-    problem = f"reading it crashed or hung a worker {job.strikes} times"
-    return Reading(problems=dict.fromkeys(sources, problem))
 
 
-def _blame_lost_files(reading: Reading, sources: dict[int, ImageSource], doubts: int) -> int:
+def _blame_lost_files(
+    ledger: Ledger, run: Run, reading: Reading, sources: dict[int, ImageSource], doubts: int
+) -> int:
     """Make errors of files that stay out of reach on storage that works. Give the new doubts."""
-    paths = [
-        Path(os.fsdecode(error.filename or sources[id_].files[0]))
-        for id_, error in reading.unreached.items()
-    ]
-    if not paths or not all(map(_neighbours_answer, paths)):
+    paths = {id_: _culprit(sources[id_], error) for id_, error in reading.unreached.items()}
+    if not paths or not storage.are_lost(paths, Path(run.path), ledger.settings.stall_seconds):
         return 0
     if doubts >= MOST_DOUBTS:
-        for (id_, error), path in zip(reading.unreached.items(), paths, strict=True):
-            reading.problems[id_] = f"{path.name} cannot be read: {error.strerror or error}"
+        for id_, error in reading.unreached.items():
+            reading.problems[id_] = f"{paths[id_].name} cannot be read: {error.strerror or error}"
         reading.unreached.clear()
     return doubts + 1
 
 
-def _neighbours_answer(path: Path) -> bool:
-    """Whether another image in the same folder can be read."""
-    with suppress(OSError):
-        others = (p for p in path.parent.iterdir() if p.suffix == path.suffix and p != path)
-        for other in islice(others, 20):
-            with suppress(OSError):
-                if other.is_dir():  # a field of an OME-Zarr plate
-                    return True
-                if other.is_file():
-                    with other.open("rb") as file:
-                        file.read(1)
-                    return True
-    return False
+def _culprit(source: ImageSource, error: OSError) -> Path:
+    return Path(os.fsdecode(error.filename or source.files[0]))

@@ -1,18 +1,19 @@
 """Taking a job and seeing it to an end, in the same way under Celery and on its own."""
 
 import logging
+import os
 import threading
 import time
 from pkgutil import resolve_name
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from oddwell.errors import OddwellError
 from oddwell.ledger import jobs, processes
 from oddwell.ledger.database import OUTAGES, Ledger, describe
 from oddwell.ledger.jobs import Claim, LeaseLostError
 from oddwell.ledger.lookup import lock_run
-from oddwell.ledger.tables import Refit
+from oddwell.ledger.tables import Refit, Run
 from oddwell.workflows import stages
 
 # Imported when first needed: a worker that only screens stays small.
@@ -26,10 +27,16 @@ HANDLERS = {
 }
 MOST_STRIKES = 6  # past this, the fault is not in any one image
 RECYCLE_BYTES = 600 * 2**20  # a worker that a fit has left this large is replaced
+MOST_THREADS = 500  # and so is one with this many, left waiting on a dead share
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 LOG_FORMAT = "%(asctime)s %(levelname)s [%(process)d] %(message)s"
 
 log = logging.getLogger(__name__)
+
+
+def start_logging() -> None:
+    logging.basicConfig(format=LOG_FORMAT)
+    logging.getLogger("oddwell").setLevel(logging.INFO)
 
 
 class Worker:
@@ -53,18 +60,22 @@ class Worker:
                     return False
             with self.ledger.write() as session:
                 job = jobs.claim(session, processes.process_name(), self._lease, self.run_id)
-            if job is None:
-                return False
-            self._see_through(job)
+                if job is None:
+                    return False
+                run_name = session.scalar(select(Run.name).where(Run.id == job.run_id))
+            self._see_through(job, run_name)
             if job.run_id is not None:
                 stages.advance(self.ledger, job.run_id)
         except OUTAGES as error:
             log.warning("%s", describe(error))
             return False
+        if threading.active_count() > MOST_THREADS:
+            os._exit(0)
         return True
 
-    def _see_through(self, job: Claim) -> None:
-        name = f"run={job.run_id or '-'} job={job.id} attempt={job.attempt} {job.kind}"
+    def _see_through(self, job: Claim, run_name: str | None) -> None:
+        name = f"run={run_name or '-'} job={job.id} attempt={job.attempt} {job.kind}"
+        log.info("%s: began", name)
         began, self._job = time.monotonic(), job
         try:
             if job.strikes >= MOST_STRIKES:
@@ -112,7 +123,7 @@ class Worker:
                 with self.ledger.write() as session:
                     processes.report_alive(session, "worker", self._lease, self.run_id)
                     if job := self._job:
-                        jobs.renew(session, job, self._lease)
+                        jobs.renew(session, job.is_held, self._lease)
             except OUTAGES as error:
                 log.warning("No heartbeat. %s", describe(error))
             time.sleep(self._lease / 4)
