@@ -8,7 +8,7 @@ import numpy as np
 from oddwell.features.extractor import Extractor
 from oddwell.imaging.tiling import TILE
 
-DRIFT_SAMPLE = 24  # images; each is run three times
+DRIFT_SAMPLE = 24  # images; each is run four times
 
 
 def defocus(pixels: np.ndarray, sigma: float) -> np.ndarray:
@@ -24,16 +24,24 @@ def shade(pixels: np.ndarray, slope: float, angle: float, vignette: float) -> np
     return pixels * (1 + tilt - 2 * vignette * (rows**2 + columns**2)).astype(np.float32)
 
 
+def add_noise(pixels: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+    """Add the noise of a shorter exposure: `share` of each channel's own deviation."""
+    deviations = pixels[:, ::4, ::4].std(axis=(1, 2), keepdims=True).astype(np.float32)
+    return pixels + share * deviations * random.standard_normal(pixels.shape, np.float32)
+
+
 def drift_shifts(extractor: Extractor, images: Iterable[np.ndarray]) -> np.ndarray:
     """The shifts (n, D) of the vectors of images (channels, height, width) under mild drift."""
     random = np.random.default_rng(0)
     pixel = max(1, extractor.network.preprocessing.tiling.side / TILE)
     shifts: list[np.ndarray] = []
     for pixels in images:
+        shaded = shade(pixels, 0.15, random.uniform(0, 2 * np.pi), random.uniform(-0.1, 0.15))
         copies = (
             pixels,
-            defocus(pixels, pixel * random.uniform(0.4, 0.7)),
-            shade(pixels, 0.15, random.uniform(0, 2 * np.pi), random.uniform(-0.1, 0.15)),
+            defocus(pixels, pixel * random.uniform(0.35, 0.65)),
+            defocus(pixels, pixel * random.uniform(0.65, 1.1)),
+            add_noise(shaded, pixel * random.uniform(0.02, 0.08), random),
         )
         plain, *drifted = extractor.extract([extractor.prepare(copy) for copy in copies])
         shifts.extend(features.vector - plain.vector for features in drifted)

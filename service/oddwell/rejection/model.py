@@ -1,18 +1,27 @@
 """One fitted method, for images and for the wells that they pool into."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
+from oddwell.errors import InputError
 from oddwell.rejection import storage
-from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.base import KNOWN, Decisions, Rejector
+from oddwell.rejection.prototype import PrototypeRejector
+from oddwell.rejection.splits import folds
+from oddwell.rejection.wells import WellCalibration, members
+
+USUAL_FALSE_REJECT = 0.05  # the most for the wells of a method that has no such setting
 
 
 @dataclass(frozen=True)
 class ScreeningModel:
     images: Rejector
+    wells: WellCalibration
 
     @classmethod
     def fit(
@@ -24,21 +33,57 @@ class ScreeningModel:
         wells: ArrayLike,
         drift: ArrayLike | None = None,
     ) -> Self:
-        return cls(rejector.fit(X, y, groups, drift))
+        """Fit `rejector`, and calibrate it for wells. `wells` (n,) is "" for an image in none."""
+        rejector.fit(X, y, groups, drift)
+        X, labels, wells = np.asarray(X), np.asarray(y, str), _checked(wells, X)
+        if isinstance(rejector, PrototypeRejector):
+            p_values, rate = rejector.held_out_p_values_, rejector.false_reject
+        else:
+            groups = np.asarray(np.arange(len(X)) if groups is None else groups, str)
+            p_values, rejected = _cross_validate(rejector, X, labels, groups, drift)
+            rate = getattr(rejector, "false_reject", min(rejected, USUAL_FALSE_REJECT))
+        return cls(rejector, WellCalibration.fit(p_values, wells, rate))
 
     @property
     def cautions(self) -> list[str]:
         return self.images.cautions_
 
     def decide_wells(self, X: ArrayLike, wells: ArrayLike) -> tuple[np.ndarray, Decisions]:
-        X, wells = np.asarray(X, np.float32), np.asarray(wells, str)
-        names = np.unique(wells[wells != ""])
-        pooled = np.array([X[wells == name].mean(0) for name in names]).reshape(-1, *X.shape[1:])
-        return names, self.images.decide(pooled)
+        """The sorted names of the wells that the images X lie in, and the decision on each."""
+        names, rows = members(_checked(wells, X))
+        return names, self.wells.decide(self.images.decide(X), rows)
 
     def to_bytes(self) -> bytes:
         return storage.to_bytes(self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return storage.from_bytes(data)
+        model = storage.from_bytes(data)
+        if not isinstance(model, cls):
+            raise InputError("The stored model cannot be read: it is not a screening model.")
+        return model
+
+
+def _checked(wells: ArrayLike, X: ArrayLike) -> np.ndarray:
+    wells = np.asarray(wells, str)
+    if wells.shape != np.shape(X)[:1]:
+        raise InputError(f"There are {np.shape(X)[0]} images but {wells.size} wells.")
+    return wells
+
+
+def _cross_validate(
+    rejector: Rejector,
+    X: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    drift: ArrayLike | None,
+) -> tuple[np.ndarray, float]:
+    """Each image's p-value from a refit without its group, or NaN, and the share rejected."""
+    p_values, rejected = np.full(len(X), np.nan), 0
+    for held in folds(labels, groups, seed=0):
+        with suppress(InputError):  # too little is left for this method
+            refit = clone(rejector).fit(X[~held], labels[~held], groups[~held], drift)
+            decisions = refit.decide(X[held])
+            p_values[held] = decisions.p_value
+            rejected += int(np.sum(decisions.outcome != KNOWN))
+    return p_values, rejected / max(int(np.isfinite(p_values).sum()), 1)

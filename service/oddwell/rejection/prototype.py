@@ -1,36 +1,36 @@
-"""The nearest class mean in a whitened space, with calibrated rejection."""
+"""The default method: the nearest phenotype mean in a whitened space, with calibrated rejection."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oddwell.rejection.base import KNOWN, NOVEL, Decisions, Rejector
+from oddwell.errors import InputError
+from oddwell.rejection.arrays import (
+    as_vectors,
+    assemble,
+    group_cautions,
+    rate_cautions,
+    rate_threshold,
+)
+from oddwell.rejection.base import AMBIGUOUS, NOVEL, Decisions, Rejector
+from oddwell.rejection.calibration import held_out_positions
+from oddwell.rejection.geometry import Positions, Prototypes
 
-
-@dataclass(frozen=True)
-class Prototypes:
-    centre: np.ndarray
-    whitener: np.ndarray
-    means: np.ndarray
-
-    @classmethod
-    def fit(cls, X: np.ndarray, y: np.ndarray) -> Self:
-        scale = np.maximum(X.std(0), 0.1 * np.median(X.std(0)) + 1e-9)
-        means = np.array([X[y == k].mean(0) for k in range(y.max() + 1)])
-        residuals = (X - means[y]) / scale
-        covariance = residuals.T @ residuals / len(X)
-        covariance += (0.1 * covariance.diagonal().mean() + 1e-6) * np.eye(X.shape[1])
-        whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T / scale[:, None]
-        return cls(means.mean(0), whitener.astype(np.float32), (means - means.mean(0)) @ whitener)
-
-    def distances(self, X: np.ndarray) -> np.ndarray:
-        Z = (X - self.centre) @ self.whitener
-        return np.stack([np.linalg.norm(Z - mean, axis=1) for mean in self.means], axis=1)
+DISTANCE_WEIGHT = 0.75  # of the log squared distance, against the log likeness
+LEAST_LIKENESS = 0.05
+MIDWAY = 0.4  # of the way to the runner-up; an image further along may be a close call
+BETWEEN = 0.2  # a rejected image further along, and near the line, is ambiguous and not novel
+CLOSE_CALL_SHARE = 0.1  # of the false rejects, at most
+FEW_IMAGES = 10
 
 
 class PrototypeRejector(Rejector):
+    """Rejects an image that is far from every phenotype, or points towards none of them.
+
+    Thresholds are set so that `false_reject` of the images of held-out groups are rejected.
+    """
+
     def __init__(self, false_reject: float = 0.05) -> None:
         self.false_reject = false_reject
 
@@ -41,23 +41,104 @@ class PrototypeRejector(Rejector):
         groups: ArrayLike | None = None,
         drift: ArrayLike | None = None,
     ) -> Self:
-        X = np.asarray(X, np.float64)
-        self.classes_, codes = np.unique(np.asarray(y), return_inverse=True)
-        fold = np.arange(len(X)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        scores = []
-        for held in (fold % 5 == number for number in range(5)):
-            if held.any() and not held.all():
-                model = Prototypes.fit(X[~held], np.unique(codes[~held], return_inverse=True)[1])
-                scores.extend(model.distances(X[held]).min(1))
-        self.scores_, self.prototypes_ = np.sort(scores), Prototypes.fit(X, codes)
-        self.cautions_ = []
+        X = as_vectors(X)
+        labels, groups = _training_set(len(X), y, groups)
+        shifts = X[:0] if drift is None or not np.size(drift) else as_vectors(drift, X.shape[1])
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        self.prototypes_ = Prototypes.fit(X, codes, shifts)
+        rows, held_out = held_out_positions(X, codes, groups, shifts)
+        self._calibrate(held_out, codes[rows])
+        decisions = self._decide(held_out)
+        self.held_out_p_values_ = np.full(len(X), np.nan)
+        self.held_out_p_values_[rows] = decisions.p_value
+        self.cautions_ = [
+            *rate_cautions(len(rows), self.false_reject),
+            *group_cautions(labels, groups),
+            *self._cautions(labels[rows], groups[rows], decisions),
+        ]
         return self
 
     def decide(self, X: ArrayLike) -> Decisions:
-        distances = self.prototypes_.distances(np.asarray(X, np.float64))
-        novelty, order = distances.min(1), distances.argsort(1)
-        n = len(self.scores_)
-        p_value = (1 + n - np.searchsorted(self.scores_, novelty)) / (n + 1)
-        second = self.classes_[order[:, 1]] if len(self.classes_) > 1 else np.full(len(order), "")
-        outcome = np.where(p_value <= self.false_reject, NOVEL, KNOWN)
-        return Decisions(outcome, self.classes_[order[:, 0]], second, novelty, p_value)
+        return self._decide(self.prototypes_.locate(as_vectors(X, len(self.prototypes_.centre))))
+
+    def _calibrate(self, held_out: Positions, codes: np.ndarray) -> None:
+        self.cosine_weights_ = _cosine_weights(held_out, codes)
+        novelty = self._novelty(held_out)
+        self.held_out_novelty_ = np.sort(novelty)
+        rate = self.false_reject
+        self.along_limit_ = max(MIDWAY, rate_threshold(held_out.along, CLOSE_CALL_SHARE * rate))
+        self.aside_limit_ = rate_threshold(held_out.aside, rate)
+        # Close calls that are rejected anyway count once; the others leave less for novelty.
+        close = self._close_calls(held_out)
+        self.novelty_limit_ = rate_threshold(np.where(close, np.inf, novelty), rate)
+
+    def _novelty(self, positions: Positions) -> np.ndarray:
+        distance = np.log(np.maximum(positions.squares.min(axis=1), 1e-6))
+        likeness = np.maximum((positions.cosines * self.cosine_weights_).max(axis=1), 0)
+        return DISTANCE_WEIGHT * distance - np.log(likeness + LEAST_LIKENESS)
+
+    def _close_calls(self, positions: Positions) -> np.ndarray:
+        return (positions.along > self.along_limit_) & (len(self.classes_) > 1)
+
+    def _decide(self, positions: Positions) -> Decisions:
+        novelty = self._novelty(positions)
+        unfamiliar = novelty > self.novelty_limit_
+        between = (positions.along > BETWEEN) & (positions.aside <= self.aside_limit_)
+        return assemble(
+            self.classes_,
+            -positions.squares,
+            novelty,
+            self.held_out_novelty_,
+            novel=unfamiliar & ~(between & (len(self.classes_) > 1)),
+            ambiguous=unfamiliar | self._close_calls(positions),
+        )
+
+    def _cautions(self, labels: np.ndarray, groups: np.ndarray, held_out: Decisions) -> list[str]:
+        cautions = []
+        count, needed = len(set(groups)), int(np.ceil(1 / self.false_reject)) - 1
+        if count < needed <= len(labels):
+            cautions.append(
+                f"The labels come from only {count} wells or compounds, and a false-reject share "
+                f"of {self.false_reject:g} needs {needed}. The real share may differ."
+            )
+        for name in self.classes_:
+            calls = held_out.calls[labels == name]
+            if len(calls) < FEW_IMAGES:
+                cautions.append(f"{name} has too few images to be called reliably. Label more.")
+            elif (missed := np.mean(calls != name)) > 0.2 + self.false_reject:
+                cautions.append(f"{missed:.0%} of held-out {name} images were not called {name}.")
+        return cautions
+
+
+def _training_set(
+    images: int, y: ArrayLike, groups: ArrayLike | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Check labels and groups. Unlike the other methods, this one can start from one example."""
+    labels = np.asarray(y, str)
+    groups = np.asarray(np.arange(images) if groups is None else groups, str)
+    if not labels.shape == groups.shape == (images,):
+        raise InputError(f"{images} images came with {labels.size} labels, {groups.size} groups.")
+    if reserved := {NOVEL, AMBIGUOUS, ""}.intersection(labels.tolist()):
+        raise InputError(f"A phenotype cannot be called {min(reserved)!r}.")
+    if len(set(labels)) == images:
+        raise InputError("At least one phenotype needs two images, to show how images vary.")
+    return labels, groups
+
+
+def _cosine_weights(held_out: Positions, codes: np.ndarray) -> np.ndarray:
+    """Factors (k,) that turn cosines into likenesses: about 1 for a phenotype's own images.
+
+    A phenotype near the centre has small cosines, and must not take all the rejections for that.
+    One that is often mistaken for others is weaker evidence that an image is familiar.
+    """
+    count = held_out.cosines.shape[1]
+    if count == 1:
+        return np.zeros(1)
+    own = [codes == code for code in range(count)]
+    typical = np.full(count, np.median(held_out.cosines.max(axis=1)))
+    for code in np.unique(codes):
+        typical[code] = np.median(held_out.cosines[own[code], code])
+    typical = np.maximum(typical, max(0.25 * typical.max(), 0.01))
+    right = held_out.squares.argmin(axis=1) == codes
+    trust = np.maximum([(right[rows].sum() + 2) / (rows.sum() + 2) for rows in own], 0.5) ** 2
+    return trust / trust.mean() / typical

@@ -1,0 +1,87 @@
+"""Phenotypes as points in a space where ordinary variation is the same in every direction."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from oddwell.rejection.arrays import standard_scale
+
+RIDGE = 1.0  # added to each variance, as a multiple of their mean
+DRIFT_WEIGHT = 1.0
+
+
+@dataclass(frozen=True)
+class Positions:
+    """Where n images lie among k prototypes, in the whitened space."""
+
+    squares: np.ndarray  # (n, k) squared distances to the prototypes
+    cosines: np.ndarray  # (n, k) of the angles to them, seen from their centre
+    along: np.ndarray  # (n,) 0 level with the nearest prototype, 0.5 halfway to the runner-up
+    aside: np.ndarray  # (n,) squared distance from the line through those two
+
+
+@dataclass(frozen=True)
+class Prototypes:
+    """Phenotype means, and the inverse of the covariance that the phenotypes share."""
+
+    centre: np.ndarray  # (D,)
+    scale: np.ndarray  # (D,)
+    means: np.ndarray  # (k, D), centred and scaled
+    factor: np.ndarray  # (at most D, D); see `_whitening_factor`
+    ridge: float
+
+    @classmethod
+    def fit(cls, X: np.ndarray, codes: np.ndarray, drift: np.ndarray) -> Self:
+        """Learn from X (n, D) with phenotypes 0 to k - 1. `drift` (m, D) counts as variation."""
+        means = np.stack([X[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
+        centre, scale = means.mean(axis=0), standard_scale(X)
+        rows = np.concatenate([X - means[codes], drift])
+        rows /= scale
+        rows[: len(X)] /= np.sqrt(max(len(X) - len(means), 1))
+        ridge = max(RIDGE * float(np.square(rows[: len(X)]).sum()) / X.shape[1], 1e-3)
+        rows[len(X) :] *= np.sqrt(DRIFT_WEIGHT / max(len(drift), 1))
+        return cls(centre, scale, (means - centre) / scale, _whitening_factor(rows, ridge), ridge)
+
+    def locate(self, X: np.ndarray) -> Positions:
+        lengths, products, among = self._products((X - self.centre) / self.scale)
+        radii = among.diagonal()
+        squares = np.maximum(lengths[:, None] - 2 * products + radii, 0)
+        cosines = products / np.sqrt(np.maximum(lengths[:, None] * radii, 1e-12))
+        order = np.argsort(squares, axis=1)[:, :2]
+        first, second = order[:, 0], order[:, -1]
+        near, far = (squares[np.arange(len(X)), column] for column in (first, second))
+        gap = np.maximum(radii[first] + radii[second] - 2 * among[first, second], 1e-12)
+        along = 0.5 - (far - near) / (2 * gap)
+        return Positions(squares, cosines, along, near - along**2 * gap)
+
+    def _products(self, Z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Whitened inner products: each of Z with itself, Z with the means, and mean with mean."""
+
+        def products(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            points = points.astype(np.float64)
+            return np.einsum("ij,ij->i", points, points), points @ points[len(Z) :].T
+
+        both = np.concatenate([Z, self.means])
+        own, with_means = products(both @ self.factor.T)
+        if len(self.factor) < both.shape[1]:
+            plain_own, plain = products(both)
+            own, with_means = (plain_own - own) / self.ridge, (plain - with_means) / self.ridge
+        return own[: len(Z)], with_means[: len(Z)], with_means[len(Z) :]
+
+
+def _whitening_factor(rows: np.ndarray, ridge: float) -> np.ndarray:
+    """A matrix F for the inverse of C = rows' rows + ridge I.
+
+    That inverse is F'F. With fewer rows than features it is (I - F'F) / ridge, by Woodbury's
+    identity, and F is only as large as the rows.
+    """
+    from scipy.linalg import cholesky, lapack, solve_triangular
+
+    few = len(rows) < rows.shape[1]
+    gram = rows @ rows.T if few else rows.T @ rows
+    gram[np.diag_indices_from(gram)] += ridge
+    lower = cholesky(gram, lower=True, overwrite_a=True, check_finite=False)
+    if few:
+        return solve_triangular(lower, rows, lower=True, check_finite=False)
+    return lapack.strtri(lower, lower=True)[0]
