@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.fixtures", "tests.support.browser"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.browser", "tests.support.review"]
 pytest.register_assert_rewrite("tests.support")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -31,7 +31,7 @@ def show_map(desk: Desk) -> None:
         st.vega_lite_chart(
             table, _chart(colours), key=KEY, on_select=_clicked, alt="A map of the groups"
         )
-        st.caption("Alike images lie close. The map is flat, so different ones can overlap.")
+        st.caption("Similar images lie close. Click a number to open its group.")
 
 
 def _clicked() -> None:

@@ -19,19 +19,25 @@ def show_evidence(desk: Desk, evidence: Evidence) -> None:
         jpeg = at_contrast(other.thumbnail, picture.thumbnail)
         return markup.figure(jpeg, f"{place(other)} {treatment(other)}", caption)
 
-    markup.line(treatment(picture), small=place(picture))
     outlines, tiles = _unfamiliar(desk, evidence)
-    pair = [markup.figure(picture.thumbnail.jpeg, picture.file, "This image", outlines)]
-    if control:
-        pair.append(beside(control, f"Control {treatment(control)}"))
-    markup.strip(pair, across=len(pair))
+    markup.line(treatment(picture), small=place(picture))
+    markup.strip([markup.figure(picture.thumbnail.jpeg, picture.file, outlines=outlines)], across=1)
     markup.line(*_why(desk, evidence), small=tiles)
+    _show_labels(desk, evidence)
+    others = [beside(control, f"Control {treatment(control)}")] if control else []
     for id_, examples in evidence.neighbours.items():
-        if examples:
-            markup.line(small=f"Nearest examples of {desk.names[id_]}")
-            markup.strip([beside(one, treatment(one)) for one in examples], across=3)
-    if control or evidence.neighbours:
-        markup.line(small="All are drawn at this image's contrast.")
+        others += (beside(example, desk.names[id_]) for example in examples)
+    if others:
+        what = filter(
+            None, (control and "a control", evidence.neighbours and "the nearest examples")
+        )
+        markup.line(small=f"At the same contrast: {' and '.join(what)}")
+        markup.strip(others, across=2)
+    markup.line(small=f"{file_name(picture)}, in run {picture.run}")
+    st.caption(f"[Link to this image]({shell.link('review', image=picture.id)})")
+
+
+def _show_labels(desk: Desk, evidence: Evidence) -> None:
     for age, label in enumerate(evidence.labels):
         name = desk.label_name(label.kind, label.phenotype_id)
         said = "No label" if label.kind == "cleared" else f"Labelled {name}"
@@ -41,8 +47,6 @@ def show_evidence(desk: Desk, evidence: Evidence) -> None:
             markup.line(small=f"Earlier: {said[0].lower()}{said[1:]}, {when}")
         else:
             markup.line(said, small=when)
-    markup.line(small=f"{file_name(picture)}, in run {picture.run}")
-    st.caption(f"[Link to this image]({shell.link('review', image=picture.id)})")
 
 
 def _why(desk: Desk, evidence: Evidence) -> tuple[str, str]:
@@ -62,11 +66,10 @@ def _why(desk: Desk, evidence: Evidence) -> tuple[str, str]:
             "Ambiguous.",
             f"Version {version.number} cannot choose between {nearest} and {other}.",
         )
-    rarity = max(1, round(1 / max(decision.p_value, 1e-6)))
-    return "Novel.", (
-        f"It is closest to {nearest}, but version {version.number} finds at most 1 known image in "
-        f"{rarity:,} this unusual."
-    )
+    rarity = round(1 / max(decision.p_value, 1e-6))
+    why = f"It is closest to {nearest}, but too unlike it for version {version.number}."
+    odds = f" Of known images, at most 1 in {rarity:,} is this unusual." if rarity >= 5 else ""
+    return "Novel.", why + odds
 
 
 def _unfamiliar(desk: Desk, evidence: Evidence) -> tuple[list[Box], str]:
@@ -75,8 +78,8 @@ def _unfamiliar(desk: Desk, evidence: Evidence) -> tuple[list[Box], str]:
         return [], ""
     boxes = Preprocessing.from_json(desk.assay.preprocessing).tile_boxes()
     odd = [box for box, score in zip(boxes, evidence.tiles, strict=True) if score > 1]
-    if not odd:
-        return [], "No single tile looks unfamiliar."
+    if len(odd) in (0, len(boxes)):
+        return [], f"{'Every' if odd else 'No single'} tile looks unfamiliar."
     channels = len(evidence.picture.thumbnail.low)
     rows, columns = panels(channels) if channels > 3 else (1, 1)
     outlines = [
@@ -91,4 +94,4 @@ def _unfamiliar(desk: Desk, evidence: Evidence) -> tuple[list[Box], str]:
         )
         for top, left, low, right in odd
     ]
-    return outlines, f"Unfamiliar tiles are outlined: {len(odd)} of {len(boxes)}."
+    return outlines, "The outlined tiles look unfamiliar."

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from oddwell.analysis.grouping import Support
-from oddwell.workflows.review.evidence import pictures
+from oddwell.workflows.review.evidence import pictures, usual_nearest
 from oddwell.workflows.review.queue import Candidate, PlateShare, screening_runs
 from oddwell_dashboard.review import markup, teaching
 from oddwell_dashboard.review.atlas import show_map
@@ -35,14 +36,13 @@ def show_groups(desk: Desk) -> None:
             show_map(desk)
 
 
-def show_group(desk: Desk, rank: int, group: Candidate) -> None:
+def show_group(desk: Desk, heading: DeltaGenerator, rank: int, group: Candidate) -> None:
     session, queue = desk.session, desk.queue
     members = queue.members(session, group.number)
     support = queue.support(session, [group.number])[group.number]
     plates = queue.plates(session, [group.number])[group.number]
-    with st.container(gap=None):
-        st.subheader(f"Group {rank}", anchor=False)
-        markup.line(text=_extent(support, plates), small=_compounds(support))
+    with heading:
+        markup.line(f"Group {rank}", _extent(support, plates), _compounds(support))
     bench = st.container()
     offset = paged(len(members), PAGE, f"review-page-group-{group.image_id}")
     st.caption("The most typical images come first, so any that do not belong are at the end.")
@@ -81,8 +81,9 @@ def _cards(desk: Desk, groups: Sequence[Candidate], first_rank: int) -> None:
                 [markup.figure(p.thumbnail.jpeg, f"{place(p)} {treatment(p)}") for p in shown],
                 ACROSS,
             )
-            if compounds := _compounds(support[group.number]):
-                markup.line(small=compounds)
+            nearest = usual_nearest(desk.session, spread)
+            closest = f"Closest to {desk.names[nearest]}." if nearest else ""
+            markup.line(small=f"{closest} {_compounds(support[group.number])}")
 
 
 def _extent(support: Sequence[Support], plates: Sequence[PlateShare]) -> str:
@@ -103,7 +104,7 @@ def _compounds(support: Sequence[Support]) -> str:
     ]
     if len(named) > NAMED:
         parts.append(f"{len(named) - NAMED:,} more")
-    return ", ".join(parts)
+    return f"From {', '.join(parts)}." if parts else ""
 
 
 def _why_none(desk: Desk) -> str:

@@ -26,7 +26,7 @@ def strip(figures: Sequence[str], across: int) -> None:
 
 
 def line(strong: str = "", text: str = "", small: str = "") -> None:
-    parts = f"<b>{escape(strong)}</b> {escape(text)} <small>{escape(small)}</small>"
+    parts = f"<b>{escape(strong)}</b> <span>{escape(text)}</span> <small>{escape(small)}</small>"
     st.html(f'<p class="review-line">{parts}</p>')
 
 

@@ -138,17 +138,18 @@ def _labelled(desk: Desk) -> None:
 
 def _group(desk: Desk, image_id: str) -> None:
     """A link names a group by one of its images, so it outlasts a regrouping."""
-    st.button("All groups", icon=":material/arrow_back:", type="tertiary", on_click=go_back)
+    heading = st.container(horizontal=True, vertical_alignment="center", wrap=False)
+    heading.button("All groups", icon=":material/arrow_back:", on_click=go_back)
     image = find_image(desk.session, desk.assay, image_id)
     number = group_of(desk.session, desk.assay.id, image.id)
     for rank, group in enumerate(desk.overview.groups, 1):
         if group.number == number:
-            return groups.show_group(desk, rank, group)
+            return groups.show_group(desk, heading, rank, group)
     st.info("No image of that group is waiting any more. This was its most typical one.")
     return show_bench(desk, f"image-{image.id}", [image.id], they_leave=False)
 
 
 def _image(desk: Desk, image_id: str) -> None:
-    st.button("The queue", icon=":material/arrow_back:", type="tertiary", on_click=go_back)
+    st.button("The queue", icon=":material/arrow_back:", on_click=go_back)
     image = find_image(desk.session, desk.assay, image_id)
     show_bench(desk, f"image-{image.id}", [image.id], they_leave=False)

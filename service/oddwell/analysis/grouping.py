@@ -15,6 +15,7 @@ ALIKE = 0.3  # the least mean cosine between an image and the others of its grou
 SMALLEST_GROUP = 3
 SAMPLE = 1500  # linking takes the square of this
 ROUNDS = 3
+NEIGHBOURS = 8
 NO_GROUP = -1
 
 
@@ -35,6 +36,8 @@ class Space:
         axes /= scale[:, None]
         if len(known):
             axes = axes @ _whitener((known - centre) @ axes, phenotypes)
+            # Seen from inside it, a look that fills the queue would fall into many pieces.
+            centre = (queue.mean(0) + known.mean(0)) / 2
         else:  # with no phenotype to say what is mere variation, damp the loudest directions
             axes /= np.sqrt(spread + 0.01 * spread.mean() + 1e-9)
         points = _unit((vectors - centre) @ axes)
@@ -63,22 +66,30 @@ class Groups(NamedTuple):
     likeness: np.ndarray  # (n,): the mean cosine to the nearest group's images
 
 
-def find_groups(points: np.ndarray, centres: np.ndarray, open_: np.ndarray) -> Groups:
+def find_groups(
+    points: np.ndarray, centres: np.ndarray, open_: np.ndarray, *, by_gaps: bool = False
+) -> Groups:
     """Put points (n, d) in the groups at `centres` (k, d), or in new ones that follow them.
 
     Only the points marked in `open_` (n,) found new groups. Each round links a sample of those
-    left over, so a rare look that one sample misses is found by the next.
+    left over, so a rare look that one sample misses is found by the next. `by_gaps` is for a
+    space fitted with no known phenotype, where nothing says how wide one is: it keeps apart only
+    the clusters that have a gap between them.
     """
     member_of, likeness = _assign(points, centres)
     for _ in range(ROUNDS):
         left = np.flatnonzero(open_ & (member_of == NO_GROUP))
         drawn = sample(left, SAMPLE)
         linked = _link(points[drawn])
+        if by_gaps and len(drawn) > NEIGHBOURS:
+            linked = _join_touching(points[drawn], linked)
         large = np.flatnonzero(np.bincount(linked) >= SMALLEST_GROUP)
         if not len(large):
             break
         first = len(centres)
-        centres = np.vstack([centres, *(points[drawn[linked == one]].mean(0) for one in large)])
+        means = np.array([points[drawn[linked == one]].mean(0) for one in large])
+        # A joined cluster is wide and its mean short, so it would lose its images to tight ones.
+        centres = np.vstack([centres, _unit(means) if by_gaps else means])
         nearest, likeness = _assign(points, centres)
         member_of = np.where(member_of == NO_GROUP, nearest, member_of)
         founders = np.isin(linked, large)
@@ -145,6 +156,28 @@ def _link(points: np.ndarray) -> np.ndarray:
         sizes[nearest[joins]] += sizes[joins]
         cluster = (np.cumsum(~joins) - 1)[np.where(joins, nearest, own)][cluster]
         sums, sizes = sums[~joins], sizes[~joins]
+    return cluster
+
+
+def _join_touching(points: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+    """Join clusters that have as many neighbours in each other as the smaller has in itself."""
+    cosines = points @ points.T
+    np.fill_diagonal(cosines, -1)
+    neighbours = np.argpartition(-cosines, NEIGHBOURS)[:, :NEIGHBOURS]
+    large = np.flatnonzero(np.bincount(cluster) >= SMALLEST_GROUP)
+    ties = np.zeros((cluster.max() + 1,) * 2)
+    np.add.at(ties, (cluster[:, None], cluster[neighbours]), 1)
+    ties, cluster = (ties + ties.T)[np.ix_(large, large)], cluster.copy()
+    for _ in large:
+        inner = np.maximum(ties.diagonal() / 2, 1)
+        touch = np.triu(ties, 1) / np.minimum.outer(inner, inner)
+        kept, joined = np.unravel_index(touch.argmax(), touch.shape)
+        if touch[kept, joined] < 1:
+            break
+        ties[kept] += ties[joined]
+        ties[:, kept] += ties[:, joined]
+        ties[joined] = ties[:, joined] = 0
+        cluster[cluster == large[joined]] = large[kept]
     return cluster
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from oddwell.analysis.profiles import feature_scale
@@ -77,6 +77,14 @@ def pictures(session: Session, image_ids: Sequence[int]) -> list[Picture]:
     return [found[id_] for id_ in image_ids if id_ in found]
 
 
+def usual_nearest(session: Session, image_ids: Sequence[int]) -> int | None:
+    """The id of the phenotype that most of some images are closest to."""
+    shown = (Run.id == Decision.run_id) & (Run.version_id == Decision.version_id)
+    query = select(Decision.nearest_id).join(Run, shown).where(Decision.image_id.in_(image_ids))
+    query = query.group_by(Decision.nearest_id).order_by(func.count().desc(), Decision.nearest_id)
+    return session.scalar(query.limit(1))
+
+
 def find_image(session: Session, assay: Assay, image_id: str) -> Image:
     """By an id as a link gives it. The image must have been read."""
     is_id = image_id.isdecimal() and len(image_id) < len(str(LARGEST_ID))
@@ -100,14 +108,18 @@ def evidence_for(session: Session, assay: Assay, image_id: int) -> Evidence:
     examples = _nearest_first(session, image, examples)
     called = [decision.nearest_id, decision.runner_up_id] if decision else []
     order = dict.fromkeys(filter(None, [*called, *(one.phenotype_id for one in examples)]))
-    shown = list(order)[: 2 if decision and decision.outcome == "ambiguous" else 1]
+    nearest = [id_ for id_ in order if _of(examples, id_)]
+    shares = (2, 1) if decision and decision.outcome == "ambiguous" else (3,)
     return Evidence(
         pictures(session, [image.id])[0],
         version,
         decision,
         session.scalar(select(ReviewEntry.outcome).filter_by(**content)),
         list(session.scalars(labels)),
-        {id_: pictures(session, _of(examples, id_)[:3]) for id_ in shown},
+        {
+            id_: pictures(session, _of(examples, id_)[:share])
+            for id_, share in zip(nearest, shares, strict=False)
+        },
         _control(session, image, _of(examples, teacher and teacher.solvent_phenotype_id)),
         _unfamiliar_tiles(session, image, examples),
     )

@@ -1,6 +1,6 @@
 """The job that builds an assay's review queue: its images, their groups and their order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,48 +38,49 @@ class Batch:
 
 
 def group_for_review(ledger: Ledger, job: jobs.Claim) -> None:
+    assay_id = job.assay_id
     with ledger.read() as session:
-        active_id = session.get_one(Assay, job.assay_id).active_version_id
-        runs = [run for run in screening_runs(session, job.assay_id) if run.state != "running"]
-        before = session.get(Grouping, job.assay_id, options=[undefer(Grouping.space)])
-    stamps, revision = [_stamp(run) for run in runs], before.revision if before else 0
-    after = Grouping(
-        assay_id=job.assay_id, revision=revision + 1, version_id=active_id, runs=stamps
-    )
+        active_id = session.get_one(Assay, assay_id).active_version_id
+        runs = [run for run in screening_runs(session, assay_id) if run.state != "running"]
+        before = session.get(Grouping, assay_id, options=[undefer(Grouping.space)])
+    revision, stamps = before.revision if before else 0, [_stamp(run) for run in runs]
+    after = Grouping(assay_id=assay_id, revision=revision + 1, version_id=active_id, runs=stamps)
+    # A job without a run comes from a person or a new version, and starts afresh.
     added = _additions(ledger, before, runs, active_id) if before and job.run_id else None
     images = rejected_images(ledger, runs, active_id) if added is None else added
     with ledger.read() as session:
-        labelled = select(Label.features_id).where(
-            is_current(job.assay_id), Label.kind != "cleared"
-        )
-        open_ = images["is_novel"] & ~np.isin(
-            images["features_id"], session.scalars(labelled).all()
-        )
+        open_ = images["is_novel"] & ~np.isin(images["features_id"], _labelled(session, assay_id))
         if before and added is not None:
             after.space, after.landmarks = before.space, before.landmarks
-            after.room, centres = before.room - len(added), _centres(session, job.assay_id)
+            after.room, centres = before.room - len(added), _centres(session, assay_id)
         else:
             after.space, after.landmarks = _fit(session, images, open_, active_id)
-            after.room, centres = int(GROWTH * len(images)) * (len(images) > LARGE_QUEUE), []
-        batch = after.space and _place(
-            session, Space.from_bytes(after.space), images, open_, centres
-        )
+            after.room, centres = int(GROWTH * len(images)) if len(images) > LARGE_QUEUE else 0, []
+        batch = _place(session, after, images, open_, centres)
     with ledger.write() as session:
-        lock_assay(session, job.assay_id)
+        lock_assay(session, assay_id)
         jobs.finish(session, job)
-        standing = select(Grouping.revision).filter_by(assay_id=job.assay_id)
-        if (session.scalar(standing) or 0) != revision:  # either job may have seen the newer runs
-            return request_grouping(session, job.assay_id, job.run_id)
-        session.merge(after)
-        session.execute(delete(Job).filter_by(state="failed", kind="group", assay_id=job.assay_id))
-        if added is None:
-            session.execute(delete(ReviewEntry).filter_by(assay_id=job.assay_id))
-            session.execute(delete(ReviewGroup).filter_by(assay_id=job.assay_id))
-        if batch:
-            insert_rows(session, ReviewEntry, _entries(job.assay_id, batch))
-            insert_rows(session, ReviewGroup, _new_groups(job.assay_id, batch))
-            _rank_groups(session, job.assay_id)
-    return None
+        standing = session.scalar(select(Grouping.revision).filter_by(assay_id=assay_id)) or 0
+        if standing == revision:
+            _store(session, after, batch, afresh=added is None)
+        else:  # another job overtook this one, and either may have seen the newer runs
+            request_grouping(session, assay_id, job.run_id)
+
+
+def _store(session: Session, made: Grouping, batch: Batch | None, *, afresh: bool) -> None:
+    session.merge(made)
+    session.execute(delete(Job).filter_by(state="failed", kind="group", assay_id=made.assay_id))
+    for table in (ReviewEntry, ReviewGroup) if afresh else ():
+        session.execute(delete(table).filter_by(assay_id=made.assay_id))
+    if batch:
+        insert_rows(session, ReviewEntry, _entries(made.assay_id, batch))
+        insert_rows(session, ReviewGroup, _new_groups(made.assay_id, batch))
+        _rank_groups(session, made.assay_id)
+
+
+def _labelled(session: Session, assay_id: int) -> Sequence[int]:
+    query = select(Label.features_id).where(is_current(assay_id), Label.kind != "cleared")
+    return session.scalars(query).all()
 
 
 def _stamp(run: Run) -> str:
@@ -130,14 +131,21 @@ def _fit(
 
 
 def _place(
-    session: Session, space: Space, images: np.ndarray, open_: np.ndarray, centres: list[np.ndarray]
-) -> Batch:
+    session: Session,
+    made: Grouping,
+    images: np.ndarray,
+    open_: np.ndarray,
+    centres: list[np.ndarray],
+) -> Batch | None:
+    if made.space is None:
+        return None
+    space = Space.from_bytes(made.space)
     points = np.empty((len(images), len(space.plane)), np.float32)
     for start in range(0, len(images), AT_ONCE):
         part = slice(start, start + AT_ONCE)
         points[part] = space.points(features.load_vectors(session, images["features_id"][part]))
     earlier = np.array(centres, np.float32).reshape(-1, len(space.plane))
-    groups = grouping.find_groups(points, earlier, open_)
+    groups = grouping.find_groups(points, earlier, open_, by_gaps=made.version_id is None)
     groups.member_of[~images["is_novel"]] = NO_GROUP
     return Batch(images, groups, space.plane, points @ space.plane, len(centres))
 

@@ -1,0 +1,112 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import pytest
+from sqlalchemy import func, select
+
+from oddwell.errors import ConflictError, InputError, NotFoundError
+from oddwell.ledger.lookup import find_assay
+from oddwell.ledger.tables import Label
+from oddwell.workflows.review.labelling import newest_label, undo
+from oddwell.workflows.review.phenotypes import merge_phenotypes, rename_phenotype, standings
+from oddwell.workflows.train import train
+from tests.support.lab import ASSAY, TRAINED, drain
+
+
+def label_counts(ledger):
+    with ledger.read() as session:
+        return {one.name: one.labels for one in standings(session, find_assay(session, ASSAY).id)}
+
+
+def test_undo_takes_back_one_stroke_and_nothing_else(screened):
+    ledger, images = screened.ledger, screened.row("D")[:3]
+    first = screened.label(images, "curly")
+    second = screened.label(images[:2], "artefact")
+    colleague = screened.label(images[:1], "unsure", author="ben")
+    with pytest.raises(ConflictError, match="Only ben"):
+        undo(ledger, colleague.stroke_id, "ada")
+
+    assert undo(ledger, second.stroke_id, "ada") == 1
+    assert screened.labels(images) == ["unsure", "curly", "curly"]
+    assert undo(ledger, second.stroke_id, "ada") == 0
+    undo(ledger, first.stroke_id, "ada")
+    assert screened.labels(images) == ["unsure", None, None]
+    undo(ledger, colleague.stroke_id, "ben")  # which must not bring back what Ada took back
+    assert screened.labels(images) == [None, None, None]
+
+    assert set(images) <= set(screened.waiting())
+    assert "curly" not in label_counts(ledger)
+    with ledger.read() as session:
+        history = session.scalars(select(Label).filter_by(image_id=images[0]).order_by(Label.id))
+        assert [(label.kind, label.author) for label in history] == [
+            *(("phenotype", "ada"), ("artefact", "ada"), ("unsure", "ben"), ("cleared", "ben"))
+        ]
+
+
+def test_two_reviewers_at_once_lose_nothing(screened):
+    images, start = screened.row("D"), Barrier(2)
+
+    def review(author):
+        start.wait()
+        strokes = [screened.label([image], "Curly ", author) for image in images]
+        for stroke in strokes[: 6 if author == "ada" else 3]:
+            undo(screened.ledger, stroke.stroke_id, author)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(review, ("ada", "ben")))
+    assert screened.labels(images) == [None] * 3 + ["Curly"] * 9
+    with screened.ledger.read() as session:
+        given = select(Label.author, func.count()).filter_by(origin="review").group_by(Label.author)
+        assert dict(session.execute(given).all()) == {"ada": 12, "ben": 12}
+
+
+@pytest.mark.parametrize("database", ["sqlite"])
+class TestOnOneDatabase:
+    def test_a_label_that_a_reviewer_has_not_seen_is_kept(self, screened):
+        images = screened.row("D")[:3]
+        with screened.ledger.read() as session:
+            seen = newest_label(session)
+        screened.label(images[:1], "artefact", author="ben")
+        result = screened.label(images, "curly", seen=seen)
+        assert (result.labelled, result.kept) == (2, {"ben": 1})
+        assert screened.labels(images) == ["artefact", "curly", "curly"]
+
+    def test_a_bad_stroke_changes_nothing(self, screened):
+        images, before = screened.row("D"), label_counts(screened.ledger)
+        for name in (" ", "Novel", "two\nlines", "x" * 201):
+            with pytest.raises(InputError):
+                screened.label(images, name)
+        with pytest.raises(NotFoundError, match="no image 999"):
+            screened.label([*images, 999], "curly")
+        assert label_counts(screened.ledger) == before
+
+    def test_an_undone_correction_belongs_to_its_table_again(self, screened):
+        with screened.ledger.read() as session:
+            taught = session.scalars(select(Label).order_by(Label.id)).first()
+        before = screened.labels([taught.image_id])
+        undo(screened.ledger, screened.label([taught.image_id], "artefact").stroke_id, "ada")
+        assert screened.labels([taught.image_id]) == before
+        with screened.ledger.read() as session:
+            assert session.get_one(Label, newest_label(session)).origin == "table"
+
+    def test_an_old_table_trains_a_renamed_phenotype(self, ledger, pictures):
+        rename_phenotype(ledger, ASSAY, TRAINED[0], "healthy")
+        train(ledger, pictures.labels, ASSAY, "ada")
+        drain(ledger)
+        assert label_counts(ledger) == dict.fromkeys(("healthy", *TRAINED[1:]), 16)
+
+
+def test_renaming_and_merging(ledger):
+    first, second, third = TRAINED
+    with pytest.raises(ConflictError, match="Merge"):
+        rename_phenotype(ledger, ASSAY, first, second.upper())
+    for old, new in ((first, "healthy"), ("healthy", "Healthy"), ("healthy", first)):
+        rename_phenotype(ledger, ASSAY, old, new)
+        assert set(label_counts(ledger)) == {new, second, third}
+
+    merge_phenotypes(ledger, ASSAY, second, "healthy")
+    assert label_counts(ledger) == {first: 32, third: 16}
+    with pytest.raises(ConflictError, match="already one"):
+        merge_phenotypes(ledger, ASSAY, first, second)
+    rename_phenotype(ledger, ASSAY, first, second)
+    assert label_counts(ledger) == {second: 32, third: 16}

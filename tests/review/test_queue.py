@@ -1,0 +1,131 @@
+import shutil
+
+import numpy as np
+import pytest
+import tifffile
+
+from oddwell.ledger import jobs
+from oddwell.ledger.lookup import find_assay
+from oddwell.ledger.review_tables import Grouping
+from oddwell.simulation.fields import draw_blank
+from oddwell.workflows import runs
+from oddwell.workflows.assays import Imaging
+from oddwell.workflows.refit import request_refit
+from oddwell.workflows.review.evidence import evidence_for
+from oddwell.workflows.review.phenotypes import standings
+from oddwell.workflows.review.queue import group_of, labelled_images, regroup
+from oddwell.workflows.work import group
+from tests.support.lab import ASSAY, NEW, SIZE, decisions, drain, draw_plate, screen
+from tests.support.review import Screened
+
+on_sqlite = pytest.mark.parametrize("database", ["sqlite"])
+
+
+def test_from_a_group_to_a_named_phenotype(screened, pictures):
+    ledger, new = screened.ledger, screened.row("D")
+    table = decisions(ledger, screened.run)
+    waiting = screened.waiting()
+    assert sorted(waiting) == sorted(table.image_id[table.outcome == "novel"])
+    assert screened.waiting(offset=5, limit=8) == waiting[5:13]
+    assert sorted(screened.groups()[0]) == new
+    with ledger.read() as session:
+        queue = screened.queue(session)
+        number = group_of(session, queue.assay_id, new[0])
+        assert queue.support(session, [number]) == {number: [("newcide", False, 12, 6, 6, 1)]}
+        assert queue.plates(session, [number]) == {number: [(screened.run, "plate1", 12)]}
+        assert len(queue.map_points(session, len(waiting), 100)) == len(waiting)
+        evidence = evidence_for(session, find_assay(session, ASSAY), new[0])
+    assert evidence.control.compound == "DMSO"
+    assert list(evidence.neighbours) == [evidence.decision.nearest_id]
+    assert evidence.tiles.max() > 1
+
+    screen(ledger, pictures.plate, name="again")
+    assert len(screened.waiting()) == len(screened.waiting(run=screened.run)) == len(waiting)
+    screened.label(new[:9], "curly")
+    assert len(screened.waiting(run="again")) == len(waiting) - 9
+    with ledger.read() as session:
+        again, curly = screened.queue(session, "again"), standings(session, queue.assay_id)[-1]
+        assert labelled_images(session, again, "phenotype", curly.id, 0, 2) == (9, new[8:6:-1])
+
+
+@on_sqlite
+def test_what_a_new_version_knows_leaves_the_queue(screened):
+    ledger, new = screened.ledger, screened.row("D")
+    screened.label(new[:10], "curly")
+    request_refit(ledger, ASSAY, "ada")
+    drain(ledger)
+    before_rescoring = screened.waiting()
+    assert not set(new[10:]) <= set(before_rescoring)
+
+    runs.rescore(ledger, screened.run)
+    drain(ledger)
+    table = decisions(ledger, screened.run)
+    assert not set(before_rescoring) & set(table.image_id[table.outcome == "known"])
+    runs.rescore(ledger, screened.run, version=1)
+    drain(ledger)
+    assert screened.waiting() == before_rescoring
+
+
+def test_a_small_run_is_added_to_a_large_queue(ledger, pictures, tmp_path, monkeypatch):
+    monkeypatch.setattr(group, "LARGE_QUEUE", 5)
+    monkeypatch.setattr(group, "GROWTH", 0.5)
+    screened = Screened(ledger, screen(ledger, pictures.plate))
+
+    def space():
+        with ledger.read() as session:
+            return session.get_one(Grouping, screened.queue(session).assay_id).space
+
+    before, members = space(), screened.groups()[0]
+    draw_plate(tmp_path / "small", [NEW], columns=2, seed=5)
+    shutil.copy(next(pictures.plate.glob("*D01_s1*")), tmp_path / "small" / "small_B01_s1.tif")
+    small = Screened(ledger, screen(ledger, tmp_path / "small"))
+    assert space() == before
+    assert set(screened.groups()[0]) == {*members, *small.row("A")}
+    assert len(screened.waiting(run=small.run)) == 5
+
+    regroup(ledger, ASSAY)
+    drain(ledger)
+    assert space() != before
+
+
+@on_sqlite
+def test_a_grouping_that_is_overtaken_is_done_again(screened, monkeypatch):
+    ledger, before, gather = screened.ledger, screened.groups(), group.rejected_images
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        regroup(ledger, ASSAY)
+        drain(ledger)
+        return gather(*arguments)[:0]
+
+    monkeypatch.setattr(group, "rejected_images", overtaken)
+    regroup(ledger, ASSAY)
+    with ledger.write() as session:
+        job = jobs.claim(session, "slow worker", 600)
+    group.group_for_review(ledger, job)
+    assert screened.groups() == before
+    with ledger.read() as session:
+        assert jobs.count_queued(session, 5) == 1
+
+
+@on_sqlite
+def test_a_lab_without_labels_names_groups_and_trains(empty_ledger, pictures, tmp_path):
+    ledger, plate = empty_ledger, shutil.copytree(pictures.plate, tmp_path / "plate1")
+    tifffile.imwrite(plate / "plate1_E01_s1.tif", draw_blank(np.random.default_rng(0), size=SIZE))
+    screened = Screened(ledger, screen(ledger, plate, assay="new", new_assay=Imaging()), "new")
+    row_of = {image: letter for letter in "ABCD" for image in screened.row(letter)}
+    assert sorted(screened.waiting()) == sorted(row_of)
+
+    for members in screened.groups():
+        assert len({row_of[image] for image in members}) == 1
+        screened.label(members[:3] if row_of[members[0]] == "D" else members, row_of[members[0]])
+    with ledger.read() as session:
+        found = standings(session, screened.queue(session).assay_id)
+    assert {one.name: one.missing for one in found} == {"A": 0, "B": 0, "C": 0, "D": 5}
+
+    request_refit(ledger, "new", "ada")
+    drain(ledger)
+    runs.rescore(ledger, screened.run)
+    drain(ledger)
+    assert set(decisions(ledger, screened.run).phenotype.dropna()) == {"A", "B", "C"}
+    assert screened.waiting() and not set(screened.row("E")) & set(screened.waiting())

@@ -1,0 +1,57 @@
+"""A screened plate with images to review, and ways to look at the queue."""
+
+from dataclasses import dataclass
+
+import pytest
+from sqlalchemy import select
+
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.labels import current_labels, phenotype_names
+from oddwell.ledger.lookup import find_assay, find_run
+from oddwell.workflows.review.labelling import label_images
+from oddwell.workflows.review.queue import Queue
+from tests.support.lab import ASSAY, decisions, screen
+
+
+@dataclass(frozen=True)
+class Screened:
+    ledger: Ledger
+    run: str
+    assay: str = ASSAY
+
+    def row(self, letter):
+        """The image ids of one row of the plate."""
+        table = decisions(self.ledger, self.run)
+        return table.image_id[table.well.str.startswith(letter)].tolist()
+
+    def queue(self, session, run=None):
+        return Queue(find_assay(session, self.assay).id, run and find_run(session, run).id)
+
+    def waiting(self, outcome="novel", run=None, offset=0, limit=1000):
+        with self.ledger.read() as session:
+            queue = self.queue(session, run)
+            return queue.page(session, queue.overview(session), outcome, offset, limit)
+
+    def groups(self):
+        with self.ledger.read() as session:
+            queue = self.queue(session)
+            return [queue.members(session, one.number) for one in queue.overview(session).groups]
+
+    def label(self, images, name, author="ada", **options):
+        said = (name,) if name in ("artefact", "unsure") else ("phenotype", name)
+        return label_images(self.ledger, self.assay, images, author, *said, **options)
+
+    def labels(self, images):
+        """What counts today for each of some images: a phenotype, another kind, or None."""
+        with self.ledger.read() as session:
+            assay_id = find_assay(session, self.assay).id
+            names, current = phenotype_names(session, assay_id), current_labels(assay_id)
+            rows = session.execute(select(current).where(current.c.kind != "cleared"))
+            found = {row.image_id: names.get(row.phenotype_id, row.kind) for row in rows}
+        return [found.get(image) for image in images]
+
+
+@pytest.fixture
+def screened(ledger, pictures):
+    """Row D shows a phenotype that the model has never seen."""
+    return Screened(ledger, screen(ledger, pictures.plate, platemap=pictures.platemap))
