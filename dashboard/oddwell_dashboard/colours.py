@@ -13,9 +13,11 @@ OUTCOMES = {
     "pending": "#E3E7EB",
     "unscored": "#C5CDD5",
 }
+# Each lies as far as it can from the rest under red, green and blue colour blindness alike.
 PHENOTYPES = (
-    *("#88CCEE", "#332288", "#44AA99", "#AA4499", "#117733", "#0077BB"),
-    *("#882255", "#BBE5C5", "#9988EE", "#EEAABB", "#225555", "#999933"),
+    *("#88CCEE", "#332288", "#99CC66", "#BB88EE", "#0077AA", "#663366", "#44EEAA", "#AA4455"),
+    *("#005522", "#00BB77", "#5555BB", "#669933", "#FF88CC", "#884466", "#BBBB44", "#339977"),
+    *("#445500", "#77BB99", "#554488", "#886688", "#888855", "#CCAAFF", "#88DD88", "#BB77CC"),
 )
 
 

@@ -5,6 +5,7 @@ and pills: pass names through `plain` there. Select boxes, data frames and `st.t
 and `st.html` needs `html.escape`.
 """
 
+import math
 import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -36,5 +37,9 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
 def percent(share: float | None) -> str:
-    return "–" if share is None or share != share else f"{share:.1%}".replace(".0%", "%")
+    return "–" if share is None or math.isnan(share) else f"{share:.1%}".replace(".0%", "%")

@@ -1,11 +1,14 @@
 """The dashboard as a real process, in real Chromium or in Streamlit's test runner."""
 
+import json
+import re
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
+from markupsafe import Markup
 
 from tests.support.servers import eventually, free_port, program
 
@@ -87,3 +90,18 @@ def view(monkeypatch):
         return app
 
     return draw
+
+
+def words(app):
+    """All that a page of `view` says, its HTML without the tags."""
+    html = [element.proto.body for element in app.get("html")]
+    html += [json.loads(part.proto.json).get("html", "") for part in app.get("bidi_component")]
+    kinds = ("subheader", "caption", "markdown", "info", "warning", "error", "toast")
+    markdown = [re.sub(r"\\(.)", r"\1", one.value) for kind in kinds for one in app.get(kind)]
+    return " ".join([Markup(" ".join(html).replace("<", " <")).striptags(), *markdown])
+
+
+def press(app, label):
+    (button,) = (button for button in app.button if button.label == label)
+    assert not button.click().run().exception
+    return app

@@ -12,6 +12,7 @@ from oddwell.ledger.queries.wells import CalledImage, called_images
 from oddwell.ledger.tables import Run
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
+from oddwell_dashboard.text import figure
 from oddwell_dashboard.views.parts import page_offset
 
 ROWS_A_PAGE = 3
@@ -34,7 +35,7 @@ def _show_image(image: CalledImage, colours: dict[str, str]) -> None:
     else:
         st.html('<div class="no-image">No picture</div>')
     site = "" if image.site is None else f"site {image.site}"
-    lines = [_why(image), image.label and f"Labelled {image.label}"]
+    lines = [*_why(image), image.label and f"Labelled {image.label}"]
     caption = Markup(
         '<div class="caption"><p><b>{}</b>{}</p>{}<p class="muted file" title="{}">{}</p></div>'
     )
@@ -43,13 +44,13 @@ def _show_image(image: CalledImage, colours: dict[str, str]) -> None:
     st.html(caption.format(call, markup.muted(site), details, image.file, name))
     if image.thumbnail:
         is_called = image.nearest == image.call
-        shell.page_link("review", "Correct" if is_called else "Review", image=image.id)
+        shell.page_link("review", "Correct the call" if is_called else "Review", image=image.id)
 
 
-def _why(image: CalledImage) -> str | None:
+def _why(image: CalledImage) -> list[str | None]:
     if image.novelty is None:
-        return image.reason
-    novelty = f"Novelty {image.novelty:.3g}"
+        return [image.reason]
+    likeness = None if image.call == image.nearest else f"Nearest: {image.nearest}"
     if image.call == "ambiguous" and image.runner_up:
-        return f"{novelty}, between {image.nearest} and {image.runner_up}"
-    return novelty if image.call == image.nearest else f"{novelty}, nearest {image.nearest}"
+        likeness = f"Between {image.nearest} and {image.runner_up}"
+    return [f"Novelty {figure(image.novelty)}", likeness]

@@ -66,7 +66,8 @@ def _offer_actions(assay: Assay, active: ModelVersion | None, can_fit: bool) -> 
         if st.button("Unpin" if assay.pinned else "Pin", icon=":material/keep:", help=about):
             versions.set_pinned(ledger, assay.name, not assay.pinned, author)
             st.rerun()
-        if st.button("Roll back", icon=":material/undo:", help="Undo the last promotion."):
+        about = "Go back to the version that was active before."
+        if st.button("Roll back", icon=":material/undo:", help=about):
             shell.announce(f"Version {versions.roll_back(ledger, assay.name, author)} is active.")
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import streamlit as st
+from markupsafe import Markup
 from sqlalchemy.orm import Session
 
 from oddwell.ledger.queries import calls
@@ -90,4 +91,6 @@ def _show(unit: str, rows: Rows, colours: dict[str, str]) -> None:
     ]
     headers = (unit.capitalize(), "Images", "Novel", "Share of images")
     st.html(markup.counted_legend(sum(rows.values(), Counter()), colours))
-    st.html(markup.table(headers, cells, numeric=(1, 2)))
+    st.html(
+        Markup('<div class="shares">{}</div>').format(markup.table(headers, cells, numeric=(1, 2)))
+    )

@@ -14,7 +14,9 @@ from oddwell_dashboard.colours import OUTCOMES, ink_on, tint
 
 USUAL_SHAPE = (8, 12)
 ROLES = {"negative": "solvent control", "positive": "positive control"}
-SIGNS = {"novel": "★", "ambiguous": "?", "unusable": "×", "error": "!"}  # colour is never alone
+# So that no meaning rests on colour alone. A control shows its outcome's sign, if there is one.
+SIGNS = {"novel": "★", "ambiguous": "?", "unusable": "×", "error": "!"}
+SIGNS |= {"negative": "−", "positive": "+"}
 FAILED = ("unusable", "error")
 WELL = Markup(
     '<button class="well {kind}" style="--fill:{fill};color:{ink}" data-pick="{name}" '
@@ -77,7 +79,7 @@ def key(wells: Sequence[CalledWell]) -> Markup:
     calls, roles = {found.call for found in wells if found.images}, {w.well.role for w in wells}
     grey = OUTCOMES["unscored"]
     entries = {
-        KEY.format("control", grey, "", "control"): bool(roles & ROLES.keys()),
+        **{KEY.format("control", grey, SIGNS[role], ROLES[role]): role in roles for role in ROLES},
         KEY.format("failed", grey, SIGNS["unusable"], "no usable image"): "unusable" in calls,
         KEY.format("failed", grey, SIGNS["error"], "unreadable"): "error" in calls,
         KEY.format("missing", grey, "", "not imaged"): not all(found.images for found in wells),
@@ -99,5 +101,5 @@ def _well(found: CalledWell, picked: str, colours: dict[str, str], scale: Scale 
         name=well.name,
         title=" · ".join(filter(None, (well.name, call, value, treatment(well)))),
         pressed=str(well.name == picked).lower(),
-        sign=SIGNS.get(call, ""),
+        sign=SIGNS.get(call) or SIGNS.get(well.role, ""),
     )

@@ -14,7 +14,7 @@ from oddwell.ledger.queries.wells import CalledWell
 from oddwell.ledger.tables import Run
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import OUTCOMES, call_colours
-from oddwell_dashboard.text import count, percent, plain
+from oddwell_dashboard.text import count, figure, percent, plain
 from oddwell_dashboard.views import gallery, parts, plate_grid
 from oddwell_dashboard.views.plate_grid import Scale
 
@@ -82,7 +82,7 @@ def _choose_scale(
     if colouring == "novelty":
         values = {found.well.id: found.novelty for found in called if found.novelty is not None}
         low, high = min(values.values(), default=0), max(values.values(), default=0)
-        return Scale("Novelty", OUTCOMES["novel"], values, low, high, "{:.3g}".format)
+        return Scale("Novelty", OUTCOMES["novel"], values, low, high, figure)
     colours = call_colours(session, run.assay_id)
     options = [call for call in colours if call in CALLED or call not in OUTCOMES]
     call = shell.choose("Share of", options, "share", width=200)
@@ -115,7 +115,7 @@ def _show_plate(
         called, key=lambda found: (found.novelty is not None, found.novelty, found.images > 0)
     )
     picked = shell.recall("well", list(by_name), default=strangest.well.name)
-    left, right = st.columns([3, 2], gap="large")
+    left, right = st.columns([3, 2], gap="medium")
     with left:
         markup.picker(plate_grid.grid(called, picked, colours, scale), "well")
         tally = Counter(found.call for found in called if found.images)

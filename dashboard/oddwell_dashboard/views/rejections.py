@@ -17,6 +17,7 @@ from oddwell_dashboard.text import moment
 
 MOST_POINTS = 120
 RUNS_FOR_A_TREND = 12
+METHODS_WITH_A_RATE = ("prototype", "chow", "dont-know")
 SERIES = {"All images": OUTCOMES["novel"], "Control wells": ACCENT, "Promised": GREY}
 
 Point = tuple[Run, str, Counter[str], Counter[str]]  # its name, all its calls, its controls' calls
@@ -27,13 +28,8 @@ def show(session: Session, run_names: list[str]) -> None:
     runs = [run for run in runs_named(session, run_names[:MOST_POINTS]) if run.version_id]
     if not runs:
         return
-    st.subheader("Rejections over time", anchor=False)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(
-            "The share of usable images that were novel or ambiguous. The promise is for known "
-            "phenotypes, so new ones rightly lift a plate above it. **Control wells above it "
-            "mean drift**: check the imaging, or label some of them and refit."
-        )
+        st.subheader("Rejections over time", anchor=False, width="stretch")
         unit = shell.choose(
             "A point for each",
             ("plate", "run"),
@@ -44,6 +40,11 @@ def show(session: Session, run_names: list[str]) -> None:
             required=True,
             label_visibility="collapsed",
         )
+    st.caption(
+        "The share of usable images that were novel or ambiguous. The promise is for known "
+        "phenotypes, so new ones rightly lift a plate above it. **Control wells that stay above "
+        "it mean drift**: check the imaging, or label some of them and refit."
+    )
     versions = {version.id: version for version in list_versions(session, assay.id)}
     points = list(_points(session, runs, unit == "plate"))[::-1]
     rows = [
@@ -63,7 +64,9 @@ def show(session: Session, run_names: list[str]) -> None:
 
 
 def promised(version: ModelVersion) -> float | None:
-    return version.recipe["false_reject"]
+    """The false-reject rate that it was set to or, if its method takes none, the measured one."""
+    is_set = version.recipe["method"] in METHODS_WITH_A_RATE
+    return version.recipe["false_reject"] if is_set else version.figures["false_reject"]
 
 
 def _points(session: Session, runs: list[Run], by_plate: bool) -> Iterator[Point]:
@@ -98,7 +101,7 @@ def _chart(days: list[str], unit: str) -> dict[str, Any]:
         "labelOverlap": "greedy",
     }
     return {
-        "height": 300,
+        "height": 340,
         "encoding": {
             "x": {
                 "field": "order",

@@ -23,13 +23,16 @@ TONES = {"running": "busy", "finished": "good", "cancelled": "quiet", "failed": 
 
 
 def render() -> None:
-    assay, names = shell.assay_or_none(), []
-    if assay:
-        with shell.ledger().read() as session:
-            names = run_names(session, assay.id, "screening", "training")
+    assay = shell.assay_or_none()
+    names = _names(assay)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.title("Runs")
-        _show_workers()
+        st.title("Runs", width="stretch")
+        _keep_watch(assay, names)
+    if assay is None:
+        st.info(
+            "There is no assay yet. Submit a folder of images to start one, or bring labelled "
+            "images with `oddwell train`. `oddwell demo` makes simulated plates to try."
+        )
     submission.form(assay, opened=not names)
     if assay is None or not names:
         return
@@ -48,17 +51,25 @@ def render() -> None:
         run_actions.offer(assay, run)
 
 
+def _names(assay: Assay | None) -> list[str]:
+    with shell.ledger().read() as session:
+        return run_names(session, assay.id, "screening", "training") if assay else []
+
+
 @st.fragment(run_every=5 * POLL_SECONDS)
-def _show_workers() -> None:
+def _keep_watch(assay: Assay | None, names: list[str]) -> None:
+    """Show whether workers are alive, and notice runs that were submitted elsewhere."""
     with shell.explained():
+        if _names(assay) != names:
+            st.rerun()
         health = check_health(shell.ledger())
         if health.broker == "down":
             badge = markup.badge("The broker does not answer", "bad")
         elif health.workers:
             badge = markup.badge(f"{count(health.workers, 'worker')} alive", "good")
         else:
-            badge = markup.badge("No worker is alive: start oddwell up", "warn")
-        st.html(Markup('<div class="number">{}</div>').format(badge))
+            badge = markup.badge("No worker is alive", "warn")
+        st.html(badge, width="content")
 
 
 def _list(assay: Assay, names: list[str], picked: str, states: dict[str, str]) -> None:

@@ -73,7 +73,6 @@ def _card(
             f"{gain:+} points" if gain else None,
             "inverse" if name == "false_reject" else "normal",
             help=meaning,
-            height=88,
         )
     with shell.ledger().read() as session:
         today = phenotype_names(session, assay.id)

@@ -1,0 +1,121 @@
+"""What the buttons do."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from oddwell.ledger.lookup import find_assay, find_run
+from oddwell.workflows.review.labelling import label_images
+from oddwell.workflows.status import list_runs, run_status
+from oddwell.workflows.submit import Request, submit
+from oddwell.workflows.train import Recipe, train
+from oddwell.workflows.versions import history
+from tests.support.browser import press, words
+from tests.support.lab import ASSAY, decisions, drain, screen, write_table
+
+
+def field(app, label):
+    (found,) = (one for one in (*app.text_input, *app.selectbox) if one.label == label)
+    return found
+
+
+def fill_in(app, images, platemap=""):
+    """The test runner can neither open an expander nor type into a select box."""
+    app.session_state["submission-0"] = True
+    app.session_state["submission-0-images"] = str(images)
+    app.session_state["submission-0-map-path"] = str(platemap)
+    assert not app.run().exception
+    return app
+
+
+def test_a_lab_without_labels_gets_to_its_first_model(empty_ledger, pictures, view):
+    settings = replace(empty_ledger.settings, image_roots=(pictures.plate.parent,))
+    app = fill_in(view(settings, "runs"), pictures.plate, f'"{pictures.platemap}"')
+    assert "48 images found" in words(app)
+    field(app, "Name of the new assay").set_value("fresh")
+    field(app, "Your name").set_value("Ada").run()
+    assert "Submitted by Ada" in words(press(app, "Submit"))
+    drain(empty_ledger)
+
+    table = decisions(empty_ledger, "plate1")
+    for compound in ("DMSO", "007"):
+        images = table.image_id[table.compound == compound].tolist()
+        label_images(empty_ledger, "fresh", images, "Ada", "phenotype", f"like {compound}")
+    models = press(view(settings, "models"), "Train the first model")
+    assert "Last fit queued" in words(models)
+    drain(empty_ledger)
+    assert "Version 1 is active" in words(models.run())
+
+    press(app.run(), "Rescore now")
+    drain(empty_ledger)
+    assert "like 007" in set(decisions(empty_ledger, "plate1").phenotype)
+
+
+@pytest.mark.parametrize("route", ["direct", "dots", "link", "table", "plate map"])
+def test_paths_outside_the_image_folders_are_refused(ledger, pictures, view, tmp_path, route):
+    root, outside = tmp_path / "images", shutil.copytree(pictures.plate, tmp_path / "outside")
+    inside = shutil.copytree(pictures.plate, root / "inside")
+    (root / "link").symlink_to(outside)
+    table = write_table(root / "table.csv", [{"file": str(next(outside.iterdir()))}])
+    paths = {"direct": outside, "dots": root / "../outside", "link": root / "link", "table": table}
+    app = view(replace(ledger.settings, image_roots=(root,)), "runs")
+    fill_in(app, paths.get(route, inside), pictures.platemap if route == "plate map" else "")
+    assert "outside the image folders" in words(app)
+    assert "Submit" not in [button.label for button in app.button]
+    with ledger.read() as session:
+        assert [run.purpose for run in list_runs(session)] == ["training"]
+
+
+def test_cancel_resume_and_retry(ledger, pictures, view, tmp_path):
+    plate = shutil.copytree(pictures.plate, tmp_path / "plate1")
+    damaged = plate / "plate1_B02_s1.tif"
+    damaged.write_bytes(b"no picture")
+    run = submit(ledger, Request(plate, ASSAY, "tester")).run
+    app = press(view(ledger.settings, "runs"), "Cancel")
+    assert run_status(ledger, run).state == "cancelled"
+    press(app, "Resume")
+    drain(ledger)
+
+    with ledger.read() as session:
+        app.session_state[f"errors-{find_run(session, run).id}"] = True
+    assert f"{damaged} {decisions(ledger, run).reason[damaged.name]}" in words(app.run())
+    shutil.copy(pictures.plate / damaged.name, damaged)
+    assert "1 image will be read again" in words(press(app, "Retry errors"))
+    drain(ledger)
+    assert "error" not in run_status(ledger, run).outcomes
+
+
+def test_a_plate_map_is_attached_afterwards_from_the_image_folders_only(ledger, pictures, view):
+    run = screen(ledger, pictures.plate)
+    for roots, said in (
+        ((), "outside the image folders"),
+        ((pictures.platemap.parent,), "is attached"),
+    ):
+        app = view(replace(ledger.settings, image_roots=roots), "runs")
+        field(app, "Or the plate map's path").set_value(str(pictures.platemap)).run()
+        assert said in words(press(app, "Attach"))
+        assert decisions(ledger, run).compound.notna().all() == bool(roots)
+
+
+def test_versions_are_compared_pinned_rolled_back_and_promoted(ledger, pictures, view):
+    train(ledger, pictures.labels, ASSAY, "tester", Recipe(false_reject=0.2))
+    drain(ledger)
+    app = view(ledger.settings, "models")
+    assert all(f"False rejects set at {rate}" in words(app) for rate in ("5%", "20%"))
+    assert "Version 1 is active" in words(press(app, "Roll back"))
+    assert "no earlier version" in words(press(app, "Roll back"))
+    assert "active, pinned" in words(press(app, "Pin"))
+    press(press(app, "Promote"), "Unpin")
+    with ledger.read() as session:
+        actions = [event.action for event in history(session, find_assay(session, ASSAY).id)]
+    assert actions == ["promote", "promote", "roll back", "pin", "promote", "unpin"]
+
+
+def test_the_schedule_is_set_in_a_time_zone(ledger, view):
+    app = view(ledger.settings, "models")
+    field(app, "When").set_value("at night")
+    assert "is not a schedule" in words(press(app, "Save"))
+    field(app, "When").set_value("3:30")
+    field(app, "Time zone").set_value("Asia/Tokyo")
+    assert "03:30, Asia/Tokyo" in words(press(app, "Save"))

@@ -1,0 +1,86 @@
+"""From a plate to a newly named phenotype, in Chromium, with real workers."""
+
+import re
+
+from playwright.sync_api import expect
+
+from oddwell.simulation.demo import write_demo
+from oddwell.workflows.local import LocalWorkers
+from oddwell.workflows.status import run_status
+from oddwell.workflows.train import train
+from tests.support.browser import settle
+from tests.support.lab import decisions
+from tests.support.servers import eventually
+
+NAME, RUN, LABELLED = "corkscrews", "first screen", 12
+
+
+def go_to(page, name):
+    settle(page)
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
+    expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+    settle(page)
+
+
+def enter(page, label, text):
+    page.get_by_label(label, exact=True).fill(text)
+    page.keyboard.press("Enter")
+    settle(page)
+
+
+def test_a_new_phenotype_is_found_named_and_learnt(empty_ledger, dashboard, page):
+    ledger = empty_ledger
+    demo = write_demo(ledger.settings.demo_folder, small=True)
+    training = train(ledger, demo.labels, "fungus", "tester")
+    with LocalWorkers(ledger, 2):
+        page.goto(dashboard(ledger.settings))
+        eventually(lambda: run_status(ledger, training).state == "finished", 600)
+        settle(page)
+
+        enter(page, "Your name", "Ada")
+        page.get_by_text("Submit images").click()
+        enter(page, "Run name", RUN)
+        page.locator("input[type=file]").set_input_files(demo.platemap)
+        expect(page.get_by_label("Or the plate map's path")).to_be_disabled()
+        page.get_by_role("combobox", name="Folder or table of images").fill(str(demo.plates))
+        page.get_by_role("option", name=str(demo.plates), exact=True).click()
+        expect(page.get_by_text("192 images found")).to_be_visible()
+        page.get_by_role("button", name="Submit", exact=True).click()
+        expect(page.get_by_text("Finished: 192 images. Submitted by Ada")).to_be_visible()
+
+        page.get_by_role("link", name="See plates").click()
+        page.get_by_role("button", name="A03 · novel · SIM-002 · 30 µM").click()
+        expect(page.get_by_role("heading", name="Well A03")).to_be_visible()
+        expect(page.get_by_role("img", name="simulated-plate-1_A03_s1.tif")).to_be_visible()
+        settle(page)
+        page.get_by_test_id("stMain").get_by_role("link", name="Review").first.click()
+        expect(page.get_by_role("listbox", name="Images").get_by_role("option")).to_have_count(1)
+
+        page.get_by_role("button", name="The queue").click()
+        page.get_by_role("button", name="Open group 1").click()
+        images = page.get_by_role("listbox", name="Images").get_by_role("option")
+        images.nth(LABELLED - 1).wait_for()
+        images.first.click()
+        images.nth(LABELLED - 1).click(modifiers=["Shift"])
+        page.keyboard.type(f"n{NAME}\n")
+        expect(page.get_by_role("button", name="Undo")).to_be_enabled()
+
+        go_to(page, "Models")
+        page.get_by_role("button", name="Refit now").click()
+        expect(page.get_by_role("heading", name="Version 2 is active")).to_be_visible()
+
+        go_to(page, "Runs")
+        page.get_by_role("button", name="Rescore").click()
+        page.get_by_role("button", name="Rescore now").click()
+        expect(page.get_by_role("row", name=re.compile(f"^novel {NAME}"))).to_be_visible()
+
+    table = decisions(ledger, RUN)
+    table["truth"] = table.file.map(demo.truth)
+    labelled, unlabelled = table[table.trained_on], table[~table.trained_on]
+    (phenotype,) = set(labelled.truth)
+    assert len(labelled) == LABELLED
+    assert phenotype in demo.unseen
+    is_new = unlabelled.truth == phenotype
+    assert is_new.sum() >= 3
+    assert (unlabelled.phenotype[is_new] == NAME).mean() > 0.5
+    assert (unlabelled.phenotype[~is_new] == NAME).mean() < 0.05

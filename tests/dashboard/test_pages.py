@@ -1,0 +1,166 @@
+"""What each page shows, drawn without a browser."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from oddwell.workflows.assays import Imaging
+from oddwell.workflows.results import Results
+from oddwell.workflows.submit import Request, submit
+from tests.support.browser import words
+from tests.support.lab import ASSAY, decisions, screen, write_table
+from tests.support.servers import PASSWORD, free_port
+
+PAGES = ("runs", "plates", "phenotypes", "compounds", "models")
+
+
+def drawn_wells(app):
+    """The classes and the description of each well of the plate, and the plate's width."""
+    html = json.loads(app.get("bidi_component")[0].proto.json)["html"]
+    found = re.findall(r'class="well ([^"]*)"[^>]* data-pick="(\w+)" title="([^"]*)"', html)
+    columns = int(re.search(r"--columns:(\d+)", html)[1])
+    return {name: (kind.split(), title) for kind, name, title in found}, columns
+
+
+def well_calls(ledger, run):
+    """At each well's last time point."""
+    with ledger.read() as session:
+        wells = Results.of(session, run).wells(session)
+    return dict(zip(wells.well, wells.phenotype.fillna(wells.outcome), strict=True))
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_the_pages_agree_with_the_decisions(ledger, pictures, view):
+    run = screen(ledger, pictures.plate, platemap=pictures.platemap)
+    table, settings = decisions(ledger, run), ledger.settings
+    counts = table.phenotype.fillna(table.outcome).value_counts()
+
+    for page, query in [("runs", {})] + [
+        ("phenotypes", {"by": by}) for by in ("run", "plate", "compound")
+    ]:
+        said = words(view(settings, page, **query))
+        assert all(f"{call} {images}" in said for call, images in counts.items())
+
+    plates = view(settings, "plates", well="B02")
+    wells, columns = drawn_wells(plates)
+    assert (len(wells), columns) == (24, 6)
+    calls = well_calls(ledger, run)
+    assert {name: title.split(" · ")[1] for name, (_, title) in wells.items()} == calls
+    assert wells["D03"][1].endswith("newcide · 9 µM")
+    assert wells["A01"][0] == ["control"]
+    assert "Solvent controls:" in words(plates)
+    links = [link.proto.query_string for link in plates.get("page_link")]
+    assert links == [f"assay={ASSAY}&image={id_}" for id_ in table.image_id[table.well == "B02"]]
+    shares, _ = drawn_wells(view(settings, "plates", colour="share", share="novel"))
+    for well, share in (table.outcome == "novel").groupby(table.well).mean().items():
+        assert f"Images called novel {share:.0%}" in shares[well][1]
+    assert "Novelty" in drawn_wells(view(settings, "plates", colour="novelty"))[0]["D03"][1]
+
+    with ledger.read() as session:
+        doses = Results.of(session, run).compounds(session)
+    hits, best = words(view(settings, "compounds")), doses[doses.hit_rank == 1].iloc[0]
+    assert f"1 newcide {best.hit_evidence} {best.ec50_note}" in hits
+    said = words(view(settings, "compounds", show="all", compound="007"))
+    for dose in doses[doses.compound == "007"].itertuples():
+        assert f"{dose.dose:g} µM {dose.call} 1" in said
+
+    models = words(view(settings, "models"))
+    assert "Version 1 is active" in models
+    assert "No worker is alive" in models
+    assert "No scheduler is alive" in models
+
+
+def test_a_sparse_plate_over_time_with_missing_and_failed_wells(ledger, pictures, view, tmp_path):
+    places = {"A01": ("B03", 1), "D01": ("B03", 2), "A02": ("AF48", 1), "A03": ("C05", 2)}
+    rows = [
+        {"file": str(pictures.plate / f"plate1_{source}_s1.tif"), "well": well, "timepoint": time}
+        for source, (well, time) in places.items()
+    ]
+    rows[-1]["file"] = str(shutil.copy(pictures.platemap, tmp_path / "broken.tif"))
+    calls = well_calls(ledger, screen(ledger, write_table(tmp_path / "images.csv", rows)))
+
+    last = view(ledger.settings, "plates", well="C05")
+    wells, columns = drawn_wells(last)
+    assert columns == 48
+    assert wells == {
+        "B03": ([], f"B03 · {calls['B03']}"),
+        "C05": (["failed"], "C05 · error"),
+        "AF48": (["missing"], "AF48 · not imaged"),
+    }
+    assert "No picture" in words(last)
+    assert drawn_wells(view(ledger.settings, "plates", time="1"))[0]["C05"][0] == ["missing"]
+    assert "names no compounds" in words(view(ledger.settings, "compounds"))
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_loose_images_show_with_their_calls(ledger, pictures, view, tmp_path):
+    rows = [
+        {"file": str(shutil.copy(file, tmp_path / f"photo {place:c}.tif")), "compound": "D"}
+        for place, file in enumerate(sorted(pictures.plate.glob("*_D0[1-5]_*")), ord("a"))
+    ]
+    table = decisions(ledger, screen(ledger, write_table(tmp_path / "photos.csv", rows)))
+    assert table.well.isna().all()
+
+    said = words(view(ledger.settings, "plates"))
+    assert all(name in said for name in table.index)
+    said = words(view(ledger.settings, "plates", call="novel"))
+    assert [name in said for name in table.index] == list(table.outcome == "novel")
+    novel = (table.outcome == "novel").sum()
+    assert f"D 10 {novel / 10:.0%}" in words(view(ledger.settings, "phenotypes", by="compound"))
+    with ledger.read() as session:
+        (call,) = Results.of(session, "photos").compounds(session).call
+    assert f"no dose {call} 10" in words(view(ledger.settings, "compounds", show="all"))
+
+
+def test_every_page_says_what_to_do_next(ledger, pictures, view, tmp_path):
+    new = replace(ledger.settings, home=tmp_path / "new")
+    for page in PAGES:
+        assert "There is no assay yet" in words(view(new, page))
+    for page in PAGES[1:4]:
+        assert "Nothing has been screened" in words(view(ledger.settings, page))
+
+    submit(ledger, Request(pictures.plate, ASSAY, "tester", platemap=pictures.platemap))
+    assert "No worker is alive. Start" in words(view(ledger.settings, "runs"))
+    for page in PAGES[1:4]:
+        assert "still running" in words(view(ledger.settings, page))
+
+    screen(ledger, pictures.plate, assay="unlabelled", new_assay=Imaging())
+    for page in PAGES:
+        assert "Name " in words(view(ledger.settings, page, assay="unlabelled"))
+
+
+def test_a_link_to_what_is_not_there_says_so(ledger, pictures, view):
+    screen(ledger, pictures.plate, platemap=pictures.platemap)
+    for page, parameter in [
+        *(("runs", "assay"), ("runs", "run"), ("plates", "plate"), ("plates", "well")),
+        *(("compounds", "compound"), ("models", "version")),
+    ]:
+        app = view(ledger.settings, page, **{parameter: "nonsense"})
+        assert f"The link's {parameter} is not here: nonsense" in words(app)
+
+
+def test_an_outage_is_a_plain_message_without_the_password(empty_ledger, view):
+    url = f"postgresql://oddwell:{PASSWORD}@127.0.0.1:{free_port()}/oddwell"
+    said = words(view(replace(empty_ledger.settings, database_url=url), "runs"))
+    assert "The database does not answer" in said
+    assert PASSWORD not in said
+
+
+def test_no_page_imports_tensorflow_or_runs_the_network(ledger, pictures):
+    screen(ledger, pictures.plate, platemap=pictures.platemap)
+    script = """
+import sys
+from streamlit.testing.v1 import AppTest
+from oddwell_dashboard.app import PAGES
+for page in PAGES:
+    app = AppTest.from_string(f"from oddwell_dashboard.app import show; show({page!r})")
+    assert not app.run(timeout=120).exception
+print(*{"tensorflow", "keras", "ai_edge_litert"} & sys.modules.keys())
+"""
+    environment = ledger.settings.to_environment()
+    assert not subprocess.check_output([sys.executable, "-c", script], env=environment).strip()
