@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from oddwell.errors import ConflictError, ImageError, InputError
 from oddwell.imaging.preprocessing import Preprocessing
-from oddwell.imaging.reading import match_channels, probe_header
+from oddwell.imaging.reading import match_channels, probe_header, read_header
 from oddwell.imaging.source import Header
 from oddwell.ledger.database import upsert
 from oddwell.ledger.lookup import clean_name, find_assay, lock_assay
@@ -21,7 +21,8 @@ from oddwell.workflows.schedule import NIGHTLY, lab_timezone
 
 T = TypeVar("T")
 
-HEADERS_SAMPLED = 32
+IMAGES_PROBED = 32  # for their size and channels; a colour image has to be decoded
+FILES_OPENED = 500  # so that a damaged file in a plate is named at once
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,15 @@ def evenly(items: Sequence[T], count: int) -> list[T]:
 
 def sample_headers(images: Sequence[FoundImage]) -> Sample:
     sample = Sample({}, {})
-    for image in evenly([image for image in images if not image.problem], HEADERS_SAMPLED):
+    sound = [image for image in images if not image.problem]
+    probed = evenly(sound, IMAGES_PROBED)
+    opened = evenly(sound, FILES_OPENED // len(sound[0].source.parts)) if sound else []
+    for number, image in enumerate([*probed, *opened]):
         try:
-            sample.headers[image.file] = probe_header(image.source)
+            if number < len(probed):
+                sample.headers[image.file] = probe_header(image.source)
+            else:
+                read_header(image.source)
         except (ImageError, OSError) as error:
             sample.faults[image.file] = str(error)
     return sample

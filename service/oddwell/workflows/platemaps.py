@@ -36,17 +36,15 @@ def apply_platemap(session: Session, run: Run, platemap: PlateMap) -> list[str]:
     plates = session.scalars(select(Plate).where(Plate.run_id == run.id).order_by(Plate.id)).all()
     if not plates:
         raise InputError(f"The plate map cannot be used: no image of {run.name!r} names its well.")
-    listed = list(platemap.plates)
-    only = listed[0] if len(listed) == 1 else ""  # a plate without a name can be no other
     uncovered, unlisted = [], 0
     for plate in plates:
-        if treatments := platemap.wells(plate.name or only):
+        if treatments := platemap.wells(plate.name):
             unlisted += _replace_treatments(session, plate, treatments)
         else:
             uncovered.append(plate.name)
     if len(uncovered) == len(plates):
         raise InputError(
-            f"The plate map is for {_some(listed)}, but the images are of {_some(uncovered)}. "
+            f"The plate map is for {_some(platemap.plates)}, but the images are of {_some(uncovered)}. "
             "Correct the plate's name in the map, or leave that column out."
         )
     notes = [f"The plate map leaves out {_some(uncovered)}."] if uncovered else []

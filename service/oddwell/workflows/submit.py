@@ -47,7 +47,8 @@ def preview(ledger: Ledger, request: Request) -> Survey:
     allowed = ledger.settings.confine if request.confined else None
     if allowed and request.platemap and not request.platemap_is_upload:
         allowed(request.platemap)
-    return survey(request.path, pattern=request.pattern, allowed=allowed)
+    mapped = read_platemap(request.platemap).plates if request.platemap else ()
+    return survey(request.path, pattern=request.pattern, allowed=allowed, mapped=mapped)
 
 
 def submit(ledger: Ledger, request: Request) -> Submission:

@@ -12,9 +12,9 @@ from oddwell.errors import InputError, OddwellError
 from oddwell.ledger.database import OUTAGES, Ledger, describe
 from oddwell.ledger.lookup import find_assay
 from oddwell.plates.platemap import read_platemap
-from oddwell.plates.survey import FoundImage, Survey, survey
+from oddwell.plates.survey import FoundImage, Survey
 from oddwell.workflows.fingerprints import file_states, listing_fingerprint
-from oddwell.workflows.submit import Request, Submission, submit_found
+from oddwell.workflows.submit import Request, Submission, preview, submit_found
 from oddwell.workflows.wait import wait_for_run
 
 PATIENCE_WITH_GAPS = 4  # a plate that lacks files must be still for this many times as long
@@ -83,7 +83,7 @@ class Watcher:
     def _look_in(self, export: Path) -> Iterator[Submission]:
         now = self.clock()
         try:
-            found = survey(export, pattern=self.request.pattern)
+            found = preview(self.ledger, replace(self.request, path=export))
         except InputError as error:  # empty as yet, or with an index that is half written
             log.debug("%s", error)
             return

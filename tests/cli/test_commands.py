@@ -1,0 +1,83 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from oddwell.cli import app
+from oddwell.settings import Settings
+from tests.support.lab import ASSAY, TRAINED, oddwell, read_table, screen
+
+
+@pytest.fixture
+def command(ledger):
+    """Runs a command that needs no worker, in this process, and gives what it printed."""
+
+    def invoke(*arguments):
+        environment = ledger.settings.to_environment()
+        done = CliRunner().invoke(
+            app, list(map(str, arguments)), env=environment, catch_exceptions=False
+        )
+        assert done.exit_code == 0, done.output
+        return done.output
+
+    return invoke
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, oddwell.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"numpy", "pandas", "sqlalchemy", "tensorflow", "celery"} & set(loaded)
+
+
+def test_the_demo_trains_screens_and_says_that_it_is_simulated(tmp_path):
+    done = oddwell(Settings(tmp_path), "demo", "--small")
+    assert "simulated" in done.stdout and done.stdout.rstrip().endswith("up")
+    assert "tensorflow" not in done.stderr.lower()
+    shares = re.findall(r"(?:called so|rejected) +([\d.]+)%$", done.stdout.split("truth")[1], re.M)
+    assert len(shares) == 7 and min(map(float, shares)) > 60
+
+
+def test_a_run_with_a_broken_image_finishes_and_names_it(ledger, pictures, command, tmp_path):
+    plate = shutil.copytree(pictures.plate, tmp_path / "plate1")
+    (plate / "plate1_B02_s1.tif").write_bytes(b"no image")
+    name = "[red]week 1[/red]"
+    done = oddwell(ledger.settings, "submit", plate, "--assay", ASSAY, "--name", name, "--wait")
+    assert f"Run {name}: finished" in done.stdout and TRAINED[0] in done.stdout
+    assert "plate1_B02_s1.tif" in done.stdout and "plate1_B02_s1.tif" in done.stderr
+    assert json.loads(command("status", name, "--json"))["outcomes"]["error"] == 1
+    command("export", name, "--output", tmp_path / "out.csv")
+    assert len(read_table(tmp_path / "out.csv")) == 48
+
+
+def test_a_mistake_gets_one_line(ledger):
+    done = oddwell(ledger.settings, "export", "absent", "-o", "out.csv", status=1)
+    assert (
+        done.stderr == "Error: There is no run named 'absent'. `oddwell status` lists the runs.\n"
+    )
+
+
+def test_status_says_why_nothing_moves(command, pictures):
+    command("submit", pictures.plate, "--assay", ASSAY)
+    assert "plate1: No worker is alive" in command("status")
+    command("cancel", "plate1")
+    assert "cancelled" in command("status", "plate1")
+
+
+def test_versions_and_the_schedule(ledger, command, pictures):
+    screen(ledger, pictures.plate)
+    command("pin", "--assay", ASSAY)
+    assert re.search(r"1 +pinned +prototype +3 +48", command("models"))
+    said = command("schedule", "--assay", ASSAY, "3:30", "--timezone", "Asia/Tokyo")
+    assert "03:30 (Asia/Tokyo)" in said
+    assert "Calls changed since version 1: 0" in command("rescore", "plate1")
+
+
+def test_evaluate_writes_a_report_and_leaves_no_assay(command, pictures, tmp_path):
+    options = ("--rounds", 2, "--method", "prototype", "--unknown", TRAINED[2])
+    said = command("evaluate", pictures.labels, *options, "--output", tmp_path / "report")
+    assert "prototype" in said and list((tmp_path / "report").glob("*.html"))
+    assert command("models").count("Assay ") == 1 and "evaluation" not in command("status")
