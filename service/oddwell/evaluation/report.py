@@ -21,8 +21,10 @@ def write_report(evaluation: Evaluation, folder: Path | str) -> Path:
         lstrip_blocks=True,
     )
     templates.filters["percent"] = in_percent
+    rounds = evaluation.unknown_by_round
+    trained = [name for name in evaluation.images if any(name not in each for each in rounds)]
     html = templates.get_template("report.html").render(
-        figures, titles=FIGURES, default=DEFAULT_METHOD
+        figures, titles=FIGURES, default=DEFAULT_METHOD, trained=trained
     )
     page = Path(folder) / "report.html"
     try:

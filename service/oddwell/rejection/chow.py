@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from oddwell.rejection import arrays
 from oddwell.rejection.base import Decisions, Rejector
-from oddwell.rejection.gaussians import SharedGaussians
+from oddwell.rejection.gaussians import cross_fitted
 from oddwell.rejection.splits import folds
 
 AMBIGUOUS_SHARE = 0.2  # of the false rejects, when no cost is given
@@ -40,14 +40,10 @@ class ChowRejector(Rejector):
         X = arrays.as_vectors(X)
         labels, groups = arrays.labels_and_groups(len(X), y, groups, min_phenotypes=1)
         self.classes_, targets = np.unique(labels, return_inverse=True)
-        self.gaussians_ = SharedGaussians.fit(X, targets, self.axes, self.seed)
-        joint = np.concatenate(
-            [
-                SharedGaussians.fit(X[~out], targets[~out], self.axes, self.seed).log_joint(X[out])
-                for out in folds(labels, groups, self.seed)
-            ]
-        )
-        novelty, doubt = novelty_and_doubt(joint)
+        self.log_priors_ = np.log(np.bincount(targets) / len(targets))
+        parts = folds(labels, groups, self.seed)
+        self.gaussians_, distances = cross_fitted(X, targets, parts, self.axes, self.seed)
+        novelty, doubt = novelty_and_doubt(self.log_priors_ - distances / 2)
         self.max_doubt_ = self.reject_cost or max(
             arrays.rate_threshold(doubt, AMBIGUOUS_SHARE * self.false_reject), LEAST_COST
         )
@@ -68,7 +64,9 @@ class ChowRejector(Rejector):
         return self
 
     def decide(self, X: ArrayLike) -> Decisions:
-        joint = self.gaussians_.log_joint(arrays.as_vectors(X, len(self.gaussians_.centre)))
+        X = arrays.as_vectors(X, len(self.gaussians_[0].centre))
+        distances = np.mean([part.squared_distances(X) for part in self.gaussians_], axis=0)
+        joint = self.log_priors_ - distances / 2
         novelty, doubt = novelty_and_doubt(joint)
         return arrays.assemble(
             self.classes_,

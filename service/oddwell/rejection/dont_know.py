@@ -6,10 +6,11 @@ from typing import Annotated, Self
 import numpy as np
 from annotated_types import Ge, Le
 from numpy.typing import ArrayLike
+from scipy.special import logsumexp
 
 from oddwell.rejection import arrays
 from oddwell.rejection.base import Decisions, Rejector
-from oddwell.rejection.gaussians import SharedGaussians
+from oddwell.rejection.gaussians import SharedGaussians, cross_fitted
 from oddwell.rejection.splits import folds
 from oddwell.rejection.support import Support
 
@@ -22,8 +23,9 @@ AXES = 64
 class Perceptron:
     """One hidden layer over standardised points. Its last output is "don't know"."""
 
-    centre: np.ndarray
-    scale: np.ndarray
+    centre: np.ndarray  # (d,)
+    scale: np.ndarray  # (d,)
+    box: np.ndarray  # (2, d)
     weights: list[np.ndarray]
 
     @classmethod
@@ -36,6 +38,7 @@ class Perceptron:
         random = np.random.default_rng(seed)
         centre, scale = X.mean(axis=0), arrays.standard_scale(X)
         points, classes = (X - centre) / scale, targets.max() + 1
+        support = Support.estimate(points, random)
         # Each class is drawn as often as the next, so that a rare one is not given up as unknown.
         chances = 1 / np.bincount(targets)[targets]
         batches = random.choice(len(X), (STEPS, BATCH), p=chances / chances.sum())
@@ -44,29 +47,32 @@ class Perceptron:
         inner_bias = random.normal(size=HIDDEN) - np.sum(random.choice(points, HIDDEN) * inner.T, 1)
         start = [inner, inner_bias, np.zeros((HIDDEN, classes + 1)), np.zeros(classes + 1)]
         if outside_points:
-            outside = Support.estimate(points, random).outside(outside_points, random)
+            outside = support.outside(outside_points, random)
             batches = np.hstack([batches, len(X) + random.choice(len(outside), (STEPS, BATCH))])
             points = np.concatenate([points, outside])
             targets = np.append(targets, np.full(len(outside), classes))
-        return cls(centre, scale, train_perceptron(start, points, targets, batches, penalty))
+        weights = train_perceptron(start, points, targets, batches, penalty)
+        return cls(centre, scale, support.box, weights)
 
     def logits(self, X: np.ndarray) -> np.ndarray:
         """(n, classes + 1)"""
         inner, inner_bias, outer, outer_bias = self.weights
-        points = (X.astype(float) - self.centre) / self.scale
+        # Beyond the box the network was taught nothing, so its answer at the wall stands.
+        points = np.clip((X.astype(float) - self.centre) / self.scale, *self.box)
         return np.tanh(points @ inner + inner_bias) @ outer + outer_bias
 
 
 @dataclass(eq=False, repr=False)
 class DontKnowRejector(Rejector):
-    """Novel where the "don't know" output is the highest.
+    """Novel where the odds of "don't know" pass those of all but `false_reject` of known images.
 
     Wide features are first reduced to their log-distances from the class means. The network learns
     those of held-out groups, because an image lies nearer to a mean that it helped to fit.
     """
 
+    false_reject: float = 0.05
     outside_points: Annotated[int, Ge(1), Le(100_000)] = 2000
-    penalty: Annotated[float, Ge(0), Le(1000)] = 0.1
+    penalty: Annotated[float, Ge(0), Le(1000)] = 0.2
     seed: arrays.Seed = 0
 
     def fit(
@@ -80,12 +86,11 @@ class DontKnowRejector(Rejector):
         labels, groups = arrays.labels_and_groups(len(X), y, groups, min_phenotypes=1)
         self.classes_, targets = np.unique(labels, return_inverse=True)
         parts = folds(labels, groups, self.seed)
-        self.width_, self.gaussians_, points = X.shape[1], [], X
+        self.width_, points = X.shape[1], X
+        self.gaussians_: list[SharedGaussians] = []
         if self.width_ > PLAIN_WIDTH:
-            points = np.zeros((len(X), len(self.classes_)))
-            for out in parts:
-                self.gaussians_.append(SharedGaussians.fit(X[~out], targets[~out], AXES, self.seed))
-                points[out] = _log_distances(self.gaussians_[-1], X[out])
+            self.gaussians_, distances = cross_fitted(X, targets, parts, AXES, self.seed)
+            points = np.log1p(distances)
 
         def trained(used: np.ndarray) -> Perceptron:
             return Perceptron.train(
@@ -95,23 +100,22 @@ class DontKnowRejector(Rejector):
         self.network_ = trained(np.full(len(X), True))
         logits = np.concatenate([trained(~out).logits(points[out]) for out in parts])
         self.held_out_novelty_ = np.sort(_novelty(logits))
+        self.max_novelty_ = arrays.rate_threshold(self.held_out_novelty_, self.false_reject)
         self.cautions_ = arrays.group_cautions(labels, groups)
+        self.cautions_ += arrays.rate_cautions(len(X), self.false_reject)
         return self
 
     def decide(self, X: ArrayLike) -> Decisions:
-        points = arrays.as_vectors(X, self.width_)
-        if self.gaussians_:
-            points = np.mean([_log_distances(part, points) for part in self.gaussians_], axis=0)
-        logits = self.network_.logits(points)
+        X = arrays.as_vectors(X, self.width_)
+        views = [np.log1p(part.squared_distances(X)) for part in self.gaussians_] or [X]
+        logits = np.mean([self.network_.logits(points) for points in views], axis=0)
         novelty = _novelty(logits)
+        novel = novelty > self.max_novelty_
         return arrays.assemble(
-            self.classes_, logits[:, :-1], novelty, self.held_out_novelty_, novel=novelty > 0
+            self.classes_, logits[:, :-1], novelty, self.held_out_novelty_, novel
         )
 
 
-def _log_distances(gaussians: SharedGaussians, X: np.ndarray) -> np.ndarray:
-    return np.log1p(gaussians.log_priors - gaussians.log_joint(X))
-
-
 def _novelty(logits: np.ndarray) -> np.ndarray:
-    return logits[:, -1] - logits[:, :-1].max(axis=1)
+    """The log-odds of "don't know"."""
+    return logits[:, -1] - logsumexp(logits[:, :-1], axis=1)

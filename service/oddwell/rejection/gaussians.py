@@ -19,14 +19,12 @@ class SharedGaussians:
     axes: np.ndarray  # (k, D)
     shrink: np.ndarray  # (k,) the part of each axis that whitening removes
     means: np.ndarray  # (classes, D), whitened
-    log_priors: np.ndarray  # (classes,)
 
     @classmethod
     def fit(cls, X: np.ndarray, targets: np.ndarray, axes: int, seed: int) -> Self:
         centre, scale = X.mean(axis=0), standard_scale(X)
         standard = (X - centre) / scale
-        counts = np.bincount(targets)
-        means = np.stack([standard[targets == c].mean(axis=0) for c in range(len(counts))])
+        means = np.stack([standard[targets == c].mean(axis=0) for c in np.unique(targets)])
         residuals = standard - means[targets]
         # Few images would otherwise leave no variance off the axes to measure.
         kept = min(axes, X.shape[1] - 1, len(X) // 4)
@@ -36,12 +34,27 @@ class SharedGaussians:
         rest = max(rest / (X.shape[1] - kept), 1e-6)
         shrink = 1 - np.sqrt(rest / np.maximum(variances, rest))
         means = (means - (means @ basis.T * shrink) @ basis) / np.sqrt(rest)
-        return cls(centre, scale * np.sqrt(rest), basis, shrink, means, np.log(counts / len(X)))
+        return cls(centre, scale * np.sqrt(rest), basis, shrink, means)
 
     def whiten(self, X: np.ndarray) -> np.ndarray:
         standard = (X.astype(float) - self.centre) / self.scale
         return standard - (standard @ self.axes.T * self.shrink) @ self.axes
 
-    def log_joint(self, X: np.ndarray) -> np.ndarray:
-        """log(prior × density) of the whitened images (n, classes), up to a constant."""
-        return self.log_priors - cdist(self.whiten(X), self.means, "sqeuclidean") / 2
+    def squared_distances(self, X: np.ndarray) -> np.ndarray:
+        """The squared Mahalanobis distances (n, classes) to the class means."""
+        return cdist(self.whiten(X), self.means, "sqeuclidean")
+
+
+def cross_fitted(
+    X: np.ndarray, targets: np.ndarray, parts: list[np.ndarray], axes: int, seed: int
+) -> tuple[list[SharedGaussians], np.ndarray]:
+    """A fit without each part, and each image's squared distances under the fit that lacks it.
+
+    Callers keep these fits. One on all the images would find new ones nearer than these did, and
+    thresholds learnt here would be too loose for it.
+    """
+    fits = [SharedGaussians.fit(X[~out], targets[~out], axes, seed) for out in parts]
+    distances = np.zeros((len(X), targets.max() + 1))
+    for gaussians, out in zip(fits, parts, strict=True):
+        distances[out] = gaussians.squared_distances(X[out])
+    return fits, distances

@@ -27,18 +27,22 @@ class Support:
         radius = np.quantile(edges, EDGE_QUANTILE, method="lower") if len(edges) else 0
         return cls(points, max(float(radius), LEAST_RADIUS))
 
+    @property
+    def box(self) -> np.ndarray:
+        """The corners (2, d) of a box twice as wide as the one that holds the balls."""
+        low, high = self.points.min(axis=0) - self.radius, self.points.max(axis=0) + self.radius
+        return np.stack([low - (high - low) / 2, high + (high - low) / 2])
+
     def contains(self, X: np.ndarray) -> np.ndarray:
         return KDTree(self.points).query(X, distance_upper_bound=self.radius)[0] < self.radius
 
     def outside(self, count: int, random: np.random.Generator) -> np.ndarray:
-        """Draw points (count, d): half just outside the balls, half across an enlarged box."""
+        """Draw points (count, d): half just outside the balls, half across the box."""
         shape = (8 * count, self.points.shape[1])
         directions = random.normal(size=shape)
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         steps = self.radius * random.uniform(1, 3, (len(directions), 1))
         near = random.choice(self.points, len(directions)) + steps * directions
         near = near[~self.contains(near)][: count // 2]
-        # The box is three times as wide as the balls' own, so at least two thirds of it are free.
-        low, high = self.points.min(axis=0) - self.radius, self.points.max(axis=0) + self.radius
-        far = random.uniform(2 * low - high, 2 * high - low, shape)
+        far = random.uniform(*self.box, shape)
         return np.concatenate([near, far[~self.contains(far)]])[:count]

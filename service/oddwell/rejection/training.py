@@ -125,7 +125,9 @@ def _perceptron_loop(
         inner, inner_bias, outer, outer_bias = weights
         points, wanted = tf.gather(X, rows), tf.gather(targets, rows)
         logits = tf.tanh(points @ inner + inner_bias) @ outer + outer_bias
-        (slopes,) = tf.gradients(tf.nn.log_softmax(logits)[:, -1], points)
+        # The slope of a probability would vanish wherever it saturates; that of the odds does not.
+        log_odds = logits[:, -1] - tf.reduce_logsumexp(logits[:, :-1], axis=1)
+        (slopes,) = tf.gradients(log_odds, points)
         outside = tf.cast(tf.equal(wanted, tf.shape(outer)[1] - 1), tf.float32)
         sensitivity = tf.reduce_mean(outside * tf.reduce_sum(slopes**2, axis=1))
         return _cross_entropy(wanted, logits) + penalty * sensitivity

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from oddwell.evaluation.comparison import allowance, compare
+from oddwell.evaluation.held_out import Examples
+from oddwell.rejection.methods import DEFAULT_METHOD, make_rejector
+from tests.support.clusters import clusters, joined
+
+ACTIVE = clusters([60] * 3)
+
+
+@pytest.fixture(params=[DEFAULT_METHOD, "chow"])
+def against_active(request):
+    def run(examples, false_reject=0.05):
+        active, candidate = (make_rejector(request.param, rate) for rate in (0.05, false_reject))
+        return compare(active, ACTIVE, candidate, examples, None)
+
+    return run
+
+
+def test_the_same_labels_give_the_same_figures(against_active):
+    comparison = against_active(ACTIVE)
+    assert comparison.no_worse
+    assert comparison.active == comparison.candidate
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_more_right_labels_are_promoted(against_active, seed):
+    comparison = against_active(joined(ACTIVE, clusters([20] * 3, seed)))
+    assert comparison.no_worse, comparison.reason
+    assert "240 held-out images" in comparison.reason
+
+
+def test_a_new_phenotype_is_promoted(against_active):
+    comparison = against_active(joined(ACTIVE, clusters([0, 0, 0, 30], seed=1)))
+    assert comparison.no_worse, comparison.reason
+    assert set(comparison.candidate["confusion"]) == {"a", "b", "c"}
+
+
+def test_wrong_new_labels_wait(against_active):
+    new = clusters([20] * 3, seed=1)
+    comparison = against_active(
+        joined(ACTIVE, Examples(new.X, np.roll(new.labels, 20), new.groups))
+    )
+    assert not comparison.no_worse
+    assert "look like another known phenotype" in comparison.reason
+
+
+def test_swapped_labels_wait_although_they_are_consistent(against_active):
+    assert not against_active(
+        Examples(ACTIVE.X, np.roll(ACTIVE.labels, 60), ACTIVE.groups)
+    ).no_worse
+
+
+def test_a_flood_of_false_rejects_waits(against_active):
+    comparison = against_active(ACTIVE, false_reject=0.4)
+    assert not comparison.no_worse
+    assert "False rejects rose from" in comparison.reason
+
+
+@pytest.mark.parametrize(
+    ("examples", "reason"),
+    [
+        (clusters([60] * 3, width=9), "different features"),
+        (clusters([0, 0, 0, 30, 30]), "no phenotype in common"),
+        (clusters([1, 1, 1]), "too few labels"),
+    ],
+)
+def test_versions_that_cannot_be_compared_wait(against_active, examples, reason):
+    comparison = against_active(examples)
+    assert not comparison.no_worse
+    assert reason in comparison.reason
+
+
+def test_losses_that_share_a_group_are_weaker_evidence():
+    losses = (np.arange(1000) < 50).astype(float)
+    assert allowance(losses, np.arange(1000)) == 0.02
+    assert allowance(losses, np.arange(1000) // 5) == pytest.approx(2 * np.sqrt(0.05 * 0.95 / 200))
+    assert allowance(losses, np.arange(1000) // 50) == 0.05
