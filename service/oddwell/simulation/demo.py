@@ -94,7 +94,7 @@ def _draw(content: str, size: int, rng: np.random.Generator) -> np.ndarray:
         return draw_blank(rng, size=size)
     if content == "blurred":
         return draw_field(NORMAL, rng, size=size, defocus=9)
-    return draw_field(content, rng, size=size, strength=rng.uniform(0.96, 1))
+    return draw_field(content, rng, size=size, strength=rng.uniform(0.88, 1))
 
 
 def _file(folder: str, plate: str, well: str, site: int) -> str:
@@ -102,13 +102,13 @@ def _file(folder: str, plate: str, well: str, site: int) -> str:
 
 
 def _training_table(replicates: int) -> pd.DataFrame:
-    """Three plates, each with a row a phenotype and three reference compounds in that row."""
+    """Three plates: two rows of solvent, then three reference compounds a row and phenotype."""
     rows = []
     for number, (row, label), column, site in product(
-        (1, 2, 3), enumerate(KNOWN), range(3 * replicates), SITES
+        (1, 2, 3), enumerate([NORMAL, *KNOWN]), range(3 * replicates), SITES
     ):
-        plate, well = f"simulated-training-{number}", f"{ROWS[row + 2]}{column + 2:02d}"
-        compound = "DMSO" if label == NORMAL else f"REF-{row}{column % 3 + 1:02d}"
+        plate, well = f"simulated-training-{number}", f"{ROWS[row + 1]}{column + 2:02d}"
+        compound = "DMSO" if label == NORMAL else f"REF-{row - 1}{column % 3 + 1:02d}"
         rows.append((_file("training", plate, well, site), label, plate, well, site, compound))
     return pd.DataFrame(rows, columns=["file", "label", "plate", "well", "site", "compound"])
 

@@ -32,7 +32,7 @@ def draw_field(
     scale = min(1.0, (size / FULL_SIZE) ** 0.5)
     extent = size / scale + 2 * MARGIN
     spores = round(extent**2 / AREA_PER_SPORE * rng.uniform(0.85, 1.15))
-    vigour = rng.uniform(0.88, 1.12)
+    vigour = rng.uniform(0.92, 1.08)
 
     drawing = np.full((size, size), MEDIUM, np.uint8)
     _paint_debris(drawing, scale, rng)
