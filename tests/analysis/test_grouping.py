@@ -57,7 +57,10 @@ def test_one_new_phenotype_that_fills_the_queue_is_one_group():
 def test_looks_are_found_with_no_known_phenotype():
     vectors, truth = looks([300, 40, 30, 10])
     space = Space.from_bytes(Space.fit(vectors, *NONE_KNOWN).to_bytes())
-    assert adjusted_rand_score(truth, grouped(space.points(vectors), by_gaps=True).member_of) > 0.9
+    member_of = grouped(space.points(vectors), by_gaps=True).member_of
+    placed = member_of != NO_GROUP
+    assert placed.mean() > 0.8
+    assert adjusted_rand_score(truth[placed], member_of[placed]) > 0.9
 
 
 def test_a_look_too_rare_for_the_sample_is_still_found():

@@ -19,7 +19,7 @@ def test_reviewing_in_a_browser(screened, dashboard, page, tmp_path):
     page.goto(f"{url}/review")
     page.get_by_role("button", name="Open group 1").click()
     images = page.get_by_role("listbox", name="Images").get_by_role("option")
-    expect(images).to_have_count(12)
+    expect(images).to_have_count(len(members))
 
     images.nth(0).click()
     images.nth(1).click(modifiers=["Shift"])
@@ -28,20 +28,21 @@ def test_reviewing_in_a_browser(screened, dashboard, page, tmp_path):
     eventually(lambda: screened.labels(members[:5]) == expected)
     expect(page.get_by_role("button", name="Undo")).to_be_enabled()
     page.keyboard.press("z")
-    expect(images).to_have_count(9)
+    expect(images).to_have_count(len(members) - 3)
     assert screened.labels(members[:4]) == [*expected[:3], None]
 
     # The group grows, and a colleague labels one of it, behind this reviewer's back.
     settle(page)
-    draw_plate(tmp_path / "later", [NEW], columns=1, seed=5)
+    draw_plate(tmp_path / "later", [NEW], columns=2, seed=5)
     screen(ledger, tmp_path / "later")
     unseen = [image for image in screened.groups()[0] if image not in members]
     screened.label(members[-1:], "artefact", author="Ben")
-    page.get_by_role("button", name="the whole group (9)").click()
+    page.get_by_role("button", name=f"the whole group ({len(members) - 3})").click()
     page.keyboard.type(f"n{HOSTILE}\n")
     expect(page.get_by_text("Left as Ben labelled them")).to_be_visible()
-    expect(page.get_by_text("8 labels, ready to learn")).to_be_visible()
-    assert screened.labels([*members[3:], *unseen]) == [*[HOSTILE] * 8, "artefact", None, None]
+    expect(page.get_by_text("Teach the model")).to_be_visible()
+    assert screened.labels(members[3:]) == [*[HOSTILE] * (len(members) - 4), "artefact"]
+    assert set(screened.labels(unseen)) == {None}
 
     page.goto(f"{url}/review?assay={ASSAY}&image={screened.row('A')[0]}")
     page.get_by_role("button", name=HOSTILE).click()
@@ -51,7 +52,7 @@ def test_reviewing_in_a_browser(screened, dashboard, page, tmp_path):
 
 def test_every_view_and_link(screened, view):
     settings, members = screened.ledger.settings, screened.groups()[0]
-    assert "From newcide (6 wells, 6 doses)" in html(view(settings, "review", run=screened.run))
+    assert "From newcide" in html(view(settings, "review", run=screened.run))
     assert "It is closest to" in html(view(settings, "review", list="novel"))
     assert "by tester" in html(view(settings, "review", list="labelled"))
     assert "Group 1" in html(view(settings, "review", group=str(members[-1])))

@@ -19,7 +19,7 @@ def label_counts(ledger):
 
 
 def test_undo_takes_back_one_stroke_and_nothing_else(screened):
-    ledger, images = screened.ledger, screened.row("D")[:3]
+    ledger, images = screened.ledger, screened.waiting()[:3]
     first = screened.label(images, "curly")
     second = screened.label(images[:2], "artefact")
     colleague = screened.label(images[:1], "unsure", author="ben")

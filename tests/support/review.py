@@ -1,5 +1,6 @@
 """A screened plate with images to review, and ways to look at the queue."""
 
+import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -8,9 +9,12 @@ from sqlalchemy import select
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import current_labels, phenotype_names
 from oddwell.ledger.lookup import find_assay, find_run
+from oddwell.settings import Settings
 from oddwell.workflows.review.labelling import label_images
 from oddwell.workflows.review.queue import Queue
 from tests.support.lab import ASSAY, decisions, screen
+
+RUN = "first"
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,27 @@ class Screened:
         return [found.get(image) for image in images]
 
 
+def screen_plate(ledger, pictures):
+    return screen(ledger, pictures.plate, name=RUN, platemap=pictures.platemap)
+
+
+@pytest.fixture(scope="session")
+def screened_sqlite(trained_sqlite, pictures, tmp_path_factory):
+    home = shutil.copytree(trained_sqlite.home, tmp_path_factory.mktemp("screened") / "home")
+    ledger = Ledger(Settings(home))
+    screen_plate(ledger, pictures)
+    ledger.engine.dispose()
+    return home
+
+
 @pytest.fixture
-def screened(ledger, pictures):
+def screened(request, database, pictures, tmp_path):
     """Row D shows a phenotype that the model has never seen."""
-    return Screened(ledger, screen(ledger, pictures.plate, platemap=pictures.platemap))
+    if database == "sqlite":
+        home = shutil.copytree(request.getfixturevalue("screened_sqlite"), tmp_path / "screened")
+        ledger = Ledger(Settings(home))
+    else:
+        ledger = request.getfixturevalue("ledger")
+        screen_plate(ledger, pictures)
+    yield Screened(ledger, RUN)
+    ledger.engine.dispose()

@@ -32,7 +32,9 @@ class Space:
         """From samples of the queue (n, D), and of known images (m, D) with their phenotypes."""
         vectors = np.vstack([queue, known.reshape(-1, queue.shape[1])])
         centre, scale = vectors.mean(0), feature_scale(vectors).astype(np.float32)
-        spread, axes = _principal_axes((vectors - centre) / scale, DIMENSIONS)
+        # Without known images to measure noise on, a few images bear only a few directions.
+        count = DIMENSIONS if len(known) else min(DIMENSIONS, round(1.5 * len(queue) ** 0.5))
+        spread, axes = _principal_axes((vectors - centre) / scale, count)
         axes /= scale[:, None]
         if len(known):
             axes = axes @ _whitener((known - centre) @ axes, phenotypes)
