@@ -1,14 +1,17 @@
 """The script that Streamlit runs for every page."""
 
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import streamlit as st
 
 from oddwell_dashboard import shell
 
 ASSETS = Path(__file__).with_name("assets")
+NAME_COOKIE = "oddwell_name"
 PAGES = {
     "runs": ("views.runs", "play_circle"),
     "plates": ("views.plates", "grid_on"),
@@ -20,28 +23,53 @@ PAGES = {
 
 
 def show(path: str) -> None:
-    """Draw one page with its sidebar. Tests and benchmarks call this, which needs no browser."""
+    """Draw one page with its sidebar, for tests and benchmarks that have no browser."""
+    _frame(partial(_render, path))
+
+
+def _frame(page: Callable[[], None]) -> None:
     with shell.explained():
         shell.sidebar()
         shell.show_announcement()
-        import_module(f"oddwell_dashboard.{PAGES[path][0]}").render()
+        page()
+
+
+def _render(path: str) -> None:
+    import_module(f"oddwell_dashboard.{PAGES[path][0]}").render()
+
+
+def _prepare_browser() -> None:
+    """It keeps the person's name, which then outlasts a reload and is no part of a shared link."""
+    name = st.session_state.setdefault("author", unquote(st.context.cookies.get(NAME_COOKIE, "")))
+    cookie = f"{NAME_COOKIE}={quote(name, safe='')}; max-age=31536000; samesite=strict"
+    script = (ASSETS / "history.js").read_text(encoding="utf-8") + f"document.cookie = '{cookie}'"
+    with st.sidebar.container(key="unseen"):
+        st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
 
 
 def main() -> None:
     # This comes first, or the browser would ask Google for the page's own icon.
     st.set_page_config(page_icon=ASSETS / "icon.svg", layout="wide", initial_sidebar_state=230)
     pages = [
-        st.Page(partial(show, path), title=path.title(), icon=f":material/{icon}:", url_path=path)
+        st.Page(
+            partial(_render, path), title=path.title(), icon=f":material/{icon}:", url_path=path
+        )
         for path, (_, icon) in PAGES.items()
     ]
     # The default page has no address of its own, and links to Runs need one.
-    home = st.Page(lambda: st.switch_page(pages[0]), title="Home", visibility="hidden")
+    asked = st.query_params.to_dict()
+    home = st.Page(
+        lambda: st.switch_page(pages[0], query_params=asked),
+        title="Runs",
+        visibility="hidden",
+        url_path="home",
+    )
     chosen = st.navigation([home, *pages])
     st.set_page_config(page_title=f"{chosen.title} · Oddwell")
     st.logo(ASSETS / "logo.svg", icon_image=ASSETS / "icon.svg", size="large")
     st.html(ASSETS / "style.css")
-    shell.keep_name_in_browser()
-    chosen.run()
+    _prepare_browser()
+    _frame(chosen.run)
 
 
 if __name__ == "__main__":

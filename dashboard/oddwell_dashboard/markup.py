@@ -1,26 +1,14 @@
 """Small pieces of HTML. `Markup.format` and `join` escape every value that is not markup itself."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 import streamlit as st
 from markupsafe import Markup
 
 from oddwell_dashboard.colours import OUTCOMES
 
-PICKER = """
-export default function ({ parentElement, data, setTriggerValue }) {
-  const root = parentElement.querySelector(".picker");
-  const focused = root.contains(document.activeElement) && document.activeElement.dataset.pick;
-  if (root.shown !== data.html) root.innerHTML = root.shown = data.html;
-  if (focused) root.querySelector(`[data-pick="${CSS.escape(focused)}"]`)?.focus();
-  const pick = (event) => {
-    const target = event.target.closest("[data-pick]");
-    if (target) setTriggerValue("pick", target.dataset.pick);
-  };
-  root.onclick = pick;
-  root.onkeydown = (event) => event.key === "Enter" && event.target.matches("tr") && pick(event);
-}
-"""
+PICKER = (Path(__file__).with_name("assets") / "picker.js").read_text(encoding="utf-8")
 
 
 def joined(parts: Iterable[object], separator: str = "") -> Markup:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import urlencode
 
 import streamlit as st
 
@@ -17,7 +17,6 @@ from oddwell_dashboard.text import plain
 
 T = TypeVar("T")
 ANONYMOUS = "dashboard"
-NAME_COOKIE = "oddwell_name"
 
 logger = logging.getLogger(__name__)
 
@@ -39,14 +38,6 @@ def sidebar() -> None:
         st.session_state["current-assay"] = assays.get(name or "")
         about = "Recorded with your labels, runs and promotions."
         st.text_input("Your name", key="author", max_chars=LONGEST_NAME, help=about)
-
-
-def keep_name_in_browser() -> None:
-    """So that it outlasts a reload, and is no part of a shared link."""
-    name = st.session_state.setdefault("author", unquote(st.context.cookies.get(NAME_COOKIE, "")))
-    cookie = f"{NAME_COOKIE}={quote(name, safe='')}; max-age=31536000; samesite=strict"
-    with st.sidebar.container(key="unseen"):
-        st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
 
 
 def assay_or_none() -> Assay | None:

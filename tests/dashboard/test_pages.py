@@ -7,11 +7,14 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
+from oddwell.rejection.methods import METHODS, make_rejector
 from oddwell.workflows.assays import Imaging
 from oddwell.workflows.results import Results
 from oddwell.workflows.submit import Request, submit
+from oddwell_dashboard.views.thresholds import METHODS_WITH_A_RATE, of_rejector
 from tests.support.browser import words
 from tests.support.lab import ASSAY, decisions, screen, write_table
 from tests.support.servers import PASSWORD, free_port
@@ -159,8 +162,24 @@ from streamlit.testing.v1 import AppTest
 from oddwell_dashboard.app import PAGES
 for page in PAGES:
     app = AppTest.from_string(f"from oddwell_dashboard.app import show; show({page!r})")
+    app.session_state["thresholds-1"] = True
     assert not app.run(timeout=120).exception
+assert any("above a novelty of" in element.proto.body for element in app.get("html"))
 print(*{"tensorflow", "keras", "ai_edge_litert"} & sys.modules.keys())
 """
     environment = ledger.settings.to_environment()
     assert not subprocess.check_output([sys.executable, "-c", script], env=environment).strip()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_rate_is_promised_only_by_the_methods_that_take_one(method):
+    assert hasattr(make_rejector(method, 0.05), "false_reject") == (method in METHODS_WITH_A_RATE)
+
+
+@pytest.mark.parametrize(
+    ("method", "count"), [("prototype", 2), ("chow", 2), ("gmm", 3), ("cnn-ro", 2)]
+)
+def test_thresholds_are_put_into_words(method, count):
+    labels = np.repeat([0, 1, 2], 20)
+    X = np.random.default_rng(0).normal(size=(60, 6)) + 5 * np.eye(6)[labels]
+    assert len(of_rejector(make_rejector(method, 0.1).fit(X, labels.astype(str)))) == count

@@ -16,7 +16,7 @@ from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import count
 from oddwell_dashboard.views import doses, parts
 
-ROWS_A_PAGE = 12
+ROWS_A_PAGE = 10
 MOST_RANKED = 2000
 LISTS = {"hits": "Novel hits", "all": "All compounds"}
 
@@ -39,6 +39,7 @@ def render() -> None:
                 list(LISTS),
                 "show",
                 default="hits" if len(hits) else "all",
+                resets=("compound",),
                 widget=st.segmented_control,
                 format_func=LISTS.get,
                 required=True,
@@ -54,7 +55,13 @@ def render() -> None:
                 st.space("stretch")
                 parts.downloads(run, ("compound",))
             with body:
-                _show(session, compounds, page, hits)
+                _show(
+                    session,
+                    compounds,
+                    page,
+                    hits,
+                    None if search else st.query_params.get("compound"),
+                )
 
 
 def _hits(session: Session, compounds: Compounds) -> pd.DataFrame:
@@ -90,8 +97,10 @@ def _page_of_hits(hits: pd.DataFrame, run_id: int) -> list[str]:
     return hits.index[offset : offset + ROWS_A_PAGE].tolist()
 
 
-def _show(session: Session, compounds: Compounds, page: list[str], hits: pd.DataFrame) -> None:
-    run, asked = compounds.run, st.query_params.get("compound")
+def _show(
+    session: Session, compounds: Compounds, page: list[str], hits: pd.DataFrame, asked: str | None
+) -> None:
+    run = compounds.run
     wanted = (*page, asked) if asked else tuple(page)  # a link may name one of another page
     results = replace(Results.of(session, run.name), only_compounds=wanted)
     wells = results.replicates(session)

@@ -32,9 +32,9 @@ def screening_runs(session: Session) -> list[str]:
     return names
 
 
-def choose_run(session: Session, names: list[str], width: int = 280) -> Run:
+def choose_run(session: Session, names: list[str], label: str = "Run") -> Run:
     resets = ("plate", "time", "well", "call", "compound")
-    return find_run(session, shell.choose("Run", names, "run", resets=resets, width=width))
+    return find_run(session, shell.choose(label, names, "run", resets=resets, width=240))
 
 
 def note_if_incomplete(run: Run) -> None:

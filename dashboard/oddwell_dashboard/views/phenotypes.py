@@ -16,7 +16,7 @@ from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import percent
 from oddwell_dashboard.views import parts, rejections
 
-ROWS_A_PAGE = 15
+ROWS_A_PAGE = 12
 
 Rows = dict[str, Counter[str]]
 
@@ -35,7 +35,7 @@ def render() -> None:
                 format_func=str.capitalize,
                 required=True,
             )
-            run = parts.choose_run(session, names)
+            run = parts.choose_run(session, names, "Run to download" if unit == "run" else "Run")
             compounds = Compounds.of(session, run)
             search = st.text_input("Find a compound", width=220) if unit == "compound" else ""
             st.space("stretch")

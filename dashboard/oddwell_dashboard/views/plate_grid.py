@@ -20,7 +20,8 @@ SIGNS |= {"negative": "−", "positive": "+"}
 FAILED = ("unusable", "error")
 WELL = Markup(
     '<button class="well {kind}" style="--fill:{fill};color:{ink}" data-pick="{name}" '
-    'title="{title}" aria-label="{title}" aria-pressed="{pressed}">{sign}</button>'
+    'title="{title}" aria-label="{title}" aria-pressed="{pressed}" '
+    'tabindex="{tab}">{sign}</button>'
 )
 KEY = Markup('<span class="chip"><i class="well {}" style="--fill:{}">{}</i>{}</span>')
 
@@ -101,5 +102,6 @@ def _well(found: CalledWell, picked: str, colours: dict[str, str], scale: Scale 
         name=well.name,
         title=" · ".join(filter(None, (well.name, call, value, treatment(well)))),
         pressed=str(well.name == picked).lower(),
+        tab=0 if well.name == picked else -1,  # the arrow keys reach the others
         sign=SIGNS.get(call) or SIGNS.get(well.role, ""),
     )

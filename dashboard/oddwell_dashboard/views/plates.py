@@ -20,6 +20,7 @@ from oddwell_dashboard.views.plate_grid import Scale
 
 LOOSE = "(no well)"
 ANY_CALL = "(any)"
+DENSE = 384  # wells, above which a plate needs more of the page
 COLOURINGS = ("call", "novelty", "share")
 
 
@@ -29,7 +30,7 @@ def render() -> None:
         names = parts.screening_runs(session)
         controls = st.container(horizontal=True, vertical_alignment="bottom")
         with controls:
-            run = parts.choose_run(session, names, width=230)
+            run = parts.choose_run(session, names)
             plates = plates_of(session, run)
             loose = count_loose(session, run.id)
             options = [*plates, *[LOOSE] * bool(loose)]
@@ -115,7 +116,7 @@ def _show_plate(
         called, key=lambda found: (found.novelty is not None, found.novelty, found.images > 0)
     )
     picked = shell.recall("well", list(by_name), default=strangest.well.name)
-    left, right = st.columns([3, 2], gap="medium")
+    left, right = st.columns([5 if len(called) > DENSE else 3, 2], gap="medium")
     with left:
         markup.picker(plate_grid.grid(called, picked, colours, scale), "well")
         tally = Counter(found.call for found in called if found.images)

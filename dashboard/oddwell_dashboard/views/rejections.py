@@ -10,14 +10,14 @@ from sqlalchemy.orm import Session
 from oddwell.ledger.lookup import list_versions
 from oddwell.ledger.queries import calls
 from oddwell.ledger.queries.runs import plates_of, runs_named
-from oddwell.ledger.tables import ModelVersion, Run
+from oddwell.ledger.tables import Run
 from oddwell_dashboard import shell
 from oddwell_dashboard.colours import ACCENT, GREY, OUTCOMES
 from oddwell_dashboard.text import moment
+from oddwell_dashboard.views.thresholds import promised
 
 MOST_POINTS = 120
 RUNS_FOR_A_TREND = 12
-METHODS_WITH_A_RATE = ("prototype", "chow", "dont-know")
 SERIES = {"All images": OUTCOMES["novel"], "Control wells": ACCENT, "Promised": GREY}
 
 Point = tuple[Run, str, Counter[str], Counter[str]]  # its name, all its calls, its controls' calls
@@ -61,12 +61,6 @@ def show(session: Session, run_names: list[str]) -> None:
     st.vega_lite_chart(rows, _chart(days, unit), alt="The share of images rejected over time")
     if len(points) == MOST_POINTS:
         st.caption(f"The latest {MOST_POINTS} are shown.")
-
-
-def promised(version: ModelVersion) -> float | None:
-    """The false-reject rate that it was set to or, if its method takes none, the measured one."""
-    is_set = version.recipe["method"] in METHODS_WITH_A_RATE
-    return version.recipe["false_reject"] if is_set else version.figures["false_reject"]
 
 
 def _points(session: Session, runs: list[Run], by_plate: bool) -> Iterator[Point]:

@@ -86,10 +86,12 @@ def _show_changes(run: Run, earlier: list[ModelVersion]) -> None:
         return
     with details, shell.ledger().read() as session:
         labels = {version.id: f"Version {version.number}" for version in earlier}
-        before = st.selectbox("Since", list(labels), format_func=labels.__getitem__, width=200)
+        before = earlier[0].id
+        if len(earlier) > 1:
+            before = st.selectbox("Since", list(labels), format_func=labels.__getitem__, width=200)
         moves = changes(session, run.id, before, run.version_id)
         colours = call_colours(session, run.assay_id)
-        st.caption(f"{moves.images.sum():,} of {count(run.images, 'image')} got another call.")
+        st.caption(f"{labels[before]} gave {count(moves.images.sum(), 'image')} another call.")
         rows = [
             (markup.chip(was, colours), markup.chip(now, colours), f"{images:,}")
             for was, now, images in moves.itertuples(index=False)

@@ -17,7 +17,7 @@ from oddwell_dashboard.text import count, duration, moment, percent, plain
 from oddwell_dashboard.views import run_actions, submission
 from oddwell_dashboard.views.parts import POLL_SECONDS, page_offset
 
-RUNS_A_PAGE = 8
+RUNS_A_PAGE = 6
 MOST_ERRORS = 200
 TONES = {"running": "busy", "finished": "good", "cancelled": "quiet", "failed": "bad"}
 
@@ -27,7 +27,8 @@ def render() -> None:
     names = _names(assay)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title("Runs", width="stretch")
-        _keep_watch(assay, names)
+        with st.container(width="content"):
+            _keep_watch(assay, names)
     if assay is None:
         st.info(
             "There is no assay yet. Submit a folder of images to start one, or bring labelled "

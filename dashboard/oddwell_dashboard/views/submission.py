@@ -58,9 +58,18 @@ def form(assay: Assay | None, opened: bool) -> None:
             st.caption(
                 "What is found in the folder shows here. Nothing is stored until you submit."
             )
-        elif _show_preview(request, platemap) and st.button(
-            "Submit", type="primary", disabled=not request.assay.strip()
-        ):
+            return
+        images = _show_preview(request, platemap)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            ready = images and request.assay.strip()
+            submitted = st.button("Submit", type="primary", disabled=not ready)
+            st.button("Look again", on_click=st.session_state.pop, args=("previewed", None))
+            st.caption(
+                plain(f"To assay {request.assay}")
+                if request.assay.strip()
+                else "Name the new assay first."
+            )
+        if submitted:
             _submit(request, platemap)
 
 
@@ -94,7 +103,8 @@ def _show_preview(request: Request, platemap: GivenMap | None) -> bool:
             complete = _with_map(request, platemap, folder)
             found = preview(shell.ledger(), complete)
             if complete.platemap:
-                found.problems += check_platemap(found, read_platemap(complete.platemap))
+                found.platemap = read_platemap(complete.platemap)
+                found.problems += check_platemap(found, found.platemap)
         st.session_state.update(preview=_summarise(found), previewed=asked)
     shown: Preview = st.session_state["preview"]
     st.subheader(f"{count(shown.images, 'image')} found", anchor=False)
@@ -126,6 +136,10 @@ def _summarise(found: Survey) -> Preview:
     if len(problems) > MOST_ROWS:
         problems[MOST_ROWS:] = [f"And {len(problems) - MOST_ROWS:,} more problems."]
     summary = [count(len(plates), "plate") if plates else "No wells", found.layout, *forms]
+    if found.platemap:
+        wells = {(image.plate, image.well) for image in found.images if image.well}
+        mapped = sum(found.platemap.lookup(*well) is not None for well in wells)
+        summary.append(f"the plate map covers {mapped:,} of {count(len(wells), 'well')}")
     return Preview(
         len(found.images),
         storable(" · ".join(filter(None, summary))),

@@ -11,6 +11,7 @@ from oddwell.workflows.versions import promote
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import ACCENT, ink_on, tint
 from oddwell_dashboard.text import percent, plain
+from oddwell_dashboard.views import thresholds
 
 FIGURES = {
     "known": ("Called right", "Held-out images of known phenotypes that got their own name."),
@@ -73,14 +74,20 @@ def _card(
             f"{gain:+} points" if gain else None,
             "inverse" if name == "false_reject" else "normal",
             help=meaning,
+            height=96,  # so that the cards stay level, though only one shows differences
         )
     with shell.ledger().read() as session:
         today = phenotype_names(session, assay.id)
     st.markdown("**Held-out calls of each phenotype**")
     st.html(_confusion(version, today, colours))
     st.caption(plain(version.figures["method"]))
-    st.markdown("**Thresholds and settings**")
-    st.html(markup.facts(_settings(version)))
+    st.html(markup.facts(thresholds.settings(version)))
+    if (
+        details := st.expander("Thresholds", key=f"thresholds-{version.id}", on_change="rerun")
+    ).open:
+        with shell.ledger().read() as session:
+            content = session.get_one(ModelVersion, version.id).content
+        details.html(markup.facts(thresholds.of_stored(content)))
     for caution in version.cautions:
         st.warning(plain(caution), icon=":material/warning:")
 
@@ -109,13 +116,3 @@ def _confusion(version: ModelVersion, today: dict[int, str], colours: dict[str, 
     heads = (markup.swatch(colours[call], call) for call in phenotypes)
     headers = ("Labelled", "Trained on", *heads, *REJECTIONS)
     return Markup('<div class="matrix">{}</div>').format(markup.table(headers, rows, numeric=(1,)))
-
-
-def _settings(version: ModelVersion) -> list[tuple[str, object]]:
-    recipe = version.recipe
-    return [
-        ("Method", recipe["method"]),
-        *recipe["options"].items(),
-        ("False rejects set at", percent(recipe["false_reject"])),
-        ("Plate correction", "on" if recipe["correct_plates"] else "off"),
-    ]
