@@ -12,16 +12,27 @@ def test_holding_out_a_fold_leaves_every_phenotype_to_learn_from(pairs, seed):
     labels, groups = np.array(pairs).T
     parts = folds(labels, groups, seed)
     assert all(set(labels[~part]) == set(labels) for part in parts)
-    assert np.all(np.sum(parts, axis=0) <= 1)
+    assert np.all(np.sum(parts, axis=0) == [np.sum(labels == label) > 1 for label in labels])
 
 
 @given(images, st.integers(0, 99))
 def test_a_group_stays_together_unless_it_is_a_phenotype_s_only_one(pairs, seed):
     labels, groups = np.array(pairs).T
     parts = deal(labels, groups, [5, 3, 2], seed)
-    divisible = [len(set(groups[labels == label])) > 1 for label in labels]
-    dealt = divisible & (parts != NEVER_HELD_OUT)
-    assert all(len(set(parts[dealt & (groups == group)])) <= 1 for group in groups)
+    for label, group in pairs:
+        own = labels == label
+        assert len(set(groups[own])) == 1 or len(set(parts[own & (groups == group)])) == 1
+
+
+def test_a_plate_that_holds_every_phenotype_stays_whole():
+    labels, plates = np.tile(list("abc"), 12), np.arange(36) // 6
+    assert np.all(np.ptp(deal(labels, plates, [1, 1, 1]).reshape(6, 6), axis=1) == 0)
+
+
+@given(st.integers(0, 99))
+def test_a_phenotype_that_shares_all_its_plates_is_still_validated(seed):
+    labels, plates = np.array(list("aabbcc")), np.array([1, 2, 3, 4, 1, 3])
+    assert sorted(labels[validation_split(labels, plates, seed)]) == ["a", "b", "c"]
 
 
 def test_every_phenotype_gets_its_shares():

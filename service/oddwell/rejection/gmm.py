@@ -38,7 +38,7 @@ class MixtureRejector(Rejector):
     membership: Membership = "tempered"
     naming: Literal["membership", "head"] = "membership"
     validation: Literal["folds", "split"] = "folds"
-    ridge: Annotated[float, Gt(0), Lt(1e6)] = 0.3
+    ridge: Annotated[float, Gt(0), Lt(1e6)] = 0.1
     seed: arrays.Seed = 0
 
     @property

@@ -23,8 +23,8 @@ def deal(
 ) -> np.ndarray:
     """Give each image (n,) the index of a part. Earlier parts are served first.
 
-    A phenotype that would sit wholly in one part, such as one with a single image, is marked
-    NEVER_HELD_OUT instead, so that holding out any part leaves something of it to learn from.
+    Holding out any part leaves something of every phenotype to learn from: one with a single image
+    is marked NEVER_HELD_OUT, and one whose groups others have put in one part is dealt on its own.
     """
     random = np.random.default_rng(seed)
     units = np.unique(held_out_units(labels, groups), return_inverse=True)[1]
@@ -40,8 +40,11 @@ def deal(
             filled[part_of[unit]] += sizes[unit]
     parts = part_of[units]
     for name in np.unique(labels):
-        if len(set(parts[labels == name])) == 1:
-            parts[labels == name] = NEVER_HELD_OUT
+        own = labels == name
+        if own.sum() == 1:
+            parts[own] = NEVER_HELD_OUT
+        elif len(set(parts[own])) == 1 < len(shares):
+            parts[own] = deal(labels[own], groups[own], shares, seed)
     return parts
 
 
