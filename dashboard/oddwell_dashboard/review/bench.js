@@ -1,6 +1,6 @@
 // Selection and keys stay in the browser, so they answer at once. Names only ever become text.
 
-export default function ({ data, parentElement, setStateValue, setTriggerValue }) {
+export default function ({ data, parentElement, setStateValue }) {
   const root = parentElement.querySelector(".bench");
   const find = (selector) => root.querySelector(selector);
   const grid = find(".bench-images");
@@ -25,6 +25,7 @@ export default function ({ data, parentElement, setStateValue, setTriggerValue }
   }
   const shown = () => waiting(data.images.map((image) => image.id));
   const targets = () => (state.selected.size ? [...state.selected] : waiting(data.group));
+  const report = () => setStateValue("state", { focus: state.cursor, strokes: [...state.unheard] });
 
   function element(tag, properties, ...children) {
     const made = Object.assign(document.createElement(tag), properties);
@@ -80,8 +81,8 @@ export default function ({ data, parentElement, setStateValue, setTriggerValue }
       if (!state.selected.delete(id)) state.selected.add(id);
       state.from = id;
     }
-    if (state.cursor !== id) setStateValue("focus", id);
     state.cursor = id;
+    report();
     paint();
   }
 
@@ -96,8 +97,9 @@ export default function ({ data, parentElement, setStateValue, setTriggerValue }
     const [before, hadSelection] = [shown(), state.selected.size > 0];
     const endsGroup = data.group.length > 0 && images.length === waiting(data.group).length;
     const serial = Math.max(Date.now(), (state.unheard.at(-1)?.serial ?? data.recorded) + 1);
-    state.unheard.push({ serial, kind, name, images, endsGroup, seen: data.seen });
-    setTriggerValue("strokes", [...state.unheard]);
+    const { seen, assay } = data;
+    state.unheard.push({ serial, kind, name, images, endsGroup, seen, assay });
+    report();
     // Moving on to one image means that a key pressed twice cannot label a whole group.
     if (hadSelection && before.length > 1) {
       const later = before.slice(before.findIndex((id) => state.selected.has(id)));
@@ -145,7 +147,7 @@ export default function ({ data, parentElement, setStateValue, setTriggerValue }
   grid.replaceChildren(...data.images.map(tile));
   root.classList.toggle("bench-single", data.images.length === 1);
   find("[data-scope=group]").onclick = () => selectAll([]);
-  find("[data-scope=selection]").onclick = () => move(0, "only");
+  find("[data-scope=selection]").onclick = () => state.selected.size || move(0, "only");
   find("input[type=range]").oninput = (event) => resize(event.target.value);
   find("form").onsubmit = (event) => {
     event.preventDefault();

@@ -1,7 +1,8 @@
 """The bench: a gallery to select from and label, with the evidence on one image beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -26,11 +27,10 @@ def show_bench(
     The browser sends back the ids that it was given, so a click labels what the reviewer was
     shown, whatever has been regrouped since.
     """
-    key = f"bench-{name}"
     left, right = st.columns([1.75, 1], gap="medium")
     with left:
-        state = _gallery()(
-            key=key,
+        gallery = _gallery()(
+            key=f"{strokes.BENCH}{desk.assay.id}-{name}",
             data={
                 "images": [
                     {
@@ -48,20 +48,20 @@ def show_bench(
                 ],
                 "group": list(group),
                 "theyLeave": they_leave,
+                "assay": desk.assay.name,
                 "seen": desk.seen,
-                "recorded": strokes.last_recorded(),
+                "recorded": strokes.this_tab().recorded,
             },
-            default={"focus": None},
-            on_focus_change=lambda: None,
-            on_strokes_change=lambda: strokes.record(desk.assay, st.session_state[key].strokes),
+            default={"state": {"focus": None, "strokes": []}},
+            on_state_change=lambda: None,
         )
     if image_ids:
-        focus = state.focus if state.focus in image_ids else image_ids[0]
+        focus = gallery.state["focus"] if gallery.state["focus"] in image_ids else image_ids[0]
         with right, st.container(key="review-evidence", gap="xsmall"):
-            show_evidence(desk, evidence_for(desk.session, desk.assay, focus))
+            show_evidence(desk, evidence_for(desk.session, desk.assay, focus), len(image_ids) == 1)
 
 
-def _gallery():  # type: ignore[no-untyped-def]
+def _gallery() -> Callable[..., Any]:
     script = Path(__file__).with_name("bench.js").read_text(encoding="utf-8")
     markup = Path(__file__).with_name("bench.html").read_text(encoding="utf-8")
     # Outside a shadow root, Streamlit's own shortcuts can tell that someone is typing a name.

@@ -12,7 +12,7 @@ from oddwell_dashboard.review.desk import Desk, file_name, place, treatment
 from oddwell_dashboard.text import moment
 
 
-def show_evidence(desk: Desk, evidence: Evidence) -> None:
+def show_evidence(desk: Desk, evidence: Evidence, is_shown_large: bool) -> None:
     picture, control = evidence.picture, evidence.control
 
     def beside(other: Picture, caption: str) -> str:
@@ -21,7 +21,10 @@ def show_evidence(desk: Desk, evidence: Evidence) -> None:
 
     outlines, tiles = _unfamiliar(desk, evidence)
     markup.line(treatment(picture), small=place(picture))
-    markup.strip([markup.figure(picture.thumbnail.jpeg, picture.file, outlines=outlines)], across=1)
+    if outlines or not is_shown_large:
+        markup.strip(
+            [markup.figure(picture.thumbnail.jpeg, picture.file, outlines=outlines)], across=1
+        )
     markup.line(*_why(desk, evidence), small=tiles)
     _show_labels(desk, evidence)
     others = [beside(control, f"Control {treatment(control)}")] if control else []
@@ -78,6 +81,8 @@ def _unfamiliar(desk: Desk, evidence: Evidence) -> tuple[list[Box], str]:
         return [], ""
     boxes = Preprocessing.from_json(desk.assay.preprocessing).tile_boxes()
     odd = [box for box, score in zip(boxes, evidence.tiles, strict=True) if score > 1]
+    if not odd and evidence.decision and evidence.decision.outcome != "novel":
+        return [], ""
     if len(odd) in (0, len(boxes)):
         return [], f"{'Every' if odd else 'No single'} tile looks unfamiliar."
     channels = len(evidence.picture.thumbnail.low)

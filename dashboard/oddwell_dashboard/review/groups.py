@@ -104,7 +104,9 @@ def _compounds(support: Sequence[Support]) -> str:
     ]
     if len(named) > NAMED:
         parts.append(f"{len(named) - NAMED:,} more")
-    return f"From {', '.join(parts)}." if parts else ""
+    is_scattered = len(named) > 2 and all(one.wells == 1 for one in named)
+    doubt = " No compound repeats it, so it may be chance." if is_scattered else ""
+    return f"From {', '.join(parts)}.{doubt}" if parts else ""
 
 
 def _why_none(desk: Desk) -> str:

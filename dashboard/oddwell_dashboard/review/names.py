@@ -65,4 +65,4 @@ def _history(desk: Desk) -> None:
                 is_own = stroke.author == shell.author() != shell.ANONYMOUS
                 can_undo = is_own and not stroke.undone_at
                 if can_undo and st.button("Undo this", key=f"undo-{stroke.id}", type="tertiary"):
-                    strokes.take_back(stroke.id, stroke.author, what)
+                    strokes.take_back(strokes.Done(stroke.id, stroke.author, what))

@@ -24,6 +24,8 @@ def render() -> None:
     heading = st.container(horizontal=True, vertical_alignment="bottom")
     heading.title("Review", width="stretch")
     assay = shell.current_assay()
+    with st.container():  # always there, or a message would move the gallery and so reset it
+        strokes.record_strokes()
     with heading:
         strokes.undo_button()
     with shell.ledger().read() as session:

@@ -1,68 +1,101 @@
-"""Recording what the reviewer does in the browser, and undoing it."""
+"""Recording what the reviewer does in the browser, and undoing it.
 
-from typing import Any
+The next key can stop a script at any call to Streamlit. So the browser repeats a stroke until it
+hears of it, and the work is done on a plain object, with no such call in between.
+"""
+
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Any, NamedTuple
 
 import streamlit as st
 
-from oddwell.ledger.tables import Assay
+from oddwell.ledger.database import Ledger
 from oddwell.workflows.review.labelling import label_images, undo
 from oddwell_dashboard import shell
 from oddwell_dashboard.review.desk import go_back
 from oddwell_dashboard.text import count, plain
 
-
-def last_recorded() -> int:
-    return st.session_state.get("review-recorded", 0)
+BENCH = "bench-"  # begins the key of every gallery
 
 
-def record(assay: Assay, strokes: list[dict[str, Any]]) -> None:
-    """The browser repeats a stroke until it hears of it, so quick keys lose nothing."""
-    for stroke in strokes:
-        if stroke["serial"] > last_recorded():
-            with shell.explained():
+class Done(NamedTuple):
+    stroke_id: int
+    author: str
+    what: str
+
+
+@dataclass
+class Tab:
+    """One browser tab's labelling. Undo goes by the tab, since two people may share a name."""
+
+    recorded: int = 0  # the browser's serial number of the last stroke
+    done: list[Done] = field(default_factory=list)
+    news: list[str | Exception] = field(default_factory=list)
+    has_ended_group: bool = False
+    lock: Lock = field(default_factory=Lock)
+
+    def record(self, ledger: Ledger, author: str, stroke: dict[str, Any]) -> None:
+        with self.lock:
+            if stroke["serial"] > self.recorded:
+                self.recorded = stroke["serial"]
                 try:
-                    _record(assay, stroke)
-                finally:
-                    st.session_state["review-recorded"] = stroke["serial"]
+                    self._label(ledger, author, stroke)
+                except Exception as error:
+                    self.news.append(error)
+
+    def _label(self, ledger: Ledger, author: str, stroke: dict[str, Any]) -> None:
+        kind, name = stroke["kind"], stroke["name"]
+        result = label_images(
+            ledger, stroke["assay"], stroke["images"], author, kind, name, seen=stroke["seen"]
+        )
+        if result.stroke_id:
+            what = f"{count(result.labelled, 'image')} labelled {name or kind}"
+            self.done.append(Done(result.stroke_id, author, what))
+            self.news.append(f"{what}.")
+        for other, images in result.kept.items():
+            self.news.append(f"Left as {other} labelled them just now: {count(images, 'image')}.")
+        self.has_ended_group = stroke["endsGroup"]
+
+
+def this_tab() -> Tab:
+    return st.session_state.setdefault("review-tab", Tab())
+
+
+def record_strokes() -> None:
+    """Call this before the queue is read."""
+    tab = this_tab()
+    for key in st.session_state:
+        if str(key).startswith(BENCH) and (state := st.session_state[key].get("state")):
+            for stroke in state["strokes"]:
+                tab.record(shell.ledger(), shell.author(), stroke)
+    if tab.has_ended_group:
+        go_back()
+        tab.has_ended_group = False
+    while tab.news:
+        news = tab.news.pop(0)
+        if isinstance(news, str):
+            st.toast(plain(news))
+        elif not shell.explain(news):
+            raise news
 
 
 def undo_button() -> None:
-    """Goes by this browser tab and not by name, which two people may share."""
-    done = _done()
+    done = this_tab().done
     is_pressed = st.button(
         "Undo",
         key="review-undo",
         icon=":material/undo:",
         shortcut="Z",
         disabled=not done,
-        help=plain(f"Take back: {done[-1][2]}") if done else None,
+        help=plain(f"Take back: {done[-1].what}") if done else None,
     )
     if is_pressed and done:
-        take_back(*done[-1])
+        take_back(done[-1])
 
 
-def take_back(stroke_id: int, author: str, what: str) -> None:
-    undo(shell.ledger(), stroke_id, author)
-    _done()[:] = [stroke for stroke in _done() if stroke[0] != stroke_id]
-    shell.announce(f"Undone: {what}.")
-
-
-def _done() -> list[tuple[int, str, str]]:
-    """The id, author and description of this tab's strokes, oldest first."""
-    return st.session_state.setdefault("review-done", [])
-
-
-def _record(assay: Assay, stroke: dict[str, Any]) -> None:
-    author, kind, name = shell.author(), stroke["kind"], stroke["name"]
-    result = label_images(
-        shell.ledger(), assay.name, stroke["images"], author, kind, name, seen=stroke["seen"]
-    )
-    if result.stroke_id:
-        what = f"{count(result.labelled, 'image')} labelled {name or kind}"
-        _done().append((result.stroke_id, author, what))
-        st.toast(plain(f"{what}."), icon=":material/check_circle:")
-    for other, images in result.kept.items():
-        message = f"Left as {other} labelled them a moment ago: {count(images, 'image')}."
-        st.toast(plain(message), icon=":material/group:", duration="long")
-    if stroke["endsGroup"]:
-        go_back()
+def take_back(stroke: Done) -> None:
+    tab = this_tab()
+    undo(shell.ledger(), stroke.stroke_id, stroke.author)
+    tab.done = [other for other in tab.done if other.stroke_id != stroke.stroke_id]
+    shell.announce(f"Undone: {stroke.what}.")

@@ -35,6 +35,7 @@ def show_progress(desk: Desk) -> None:
         with st.container(horizontal=True):
             if st.button(
                 "Refit now" if desk.has_model else "Train the first model",
+                key="review-refit",
                 type="primary" if any(not one.learnt_from for one in ready) else "secondary",
                 disabled=is_fitting or not ready,
             ):
@@ -88,7 +89,7 @@ def _offer_rescoring(desk: Desk) -> None:
     if behind:
         number = desk.session.get_one(ModelVersion, desk.assay.active_version_id).number
         hint = f"Decide again with version {number}. Earlier decisions are kept."
-        if st.button(f"Rescore {count(len(behind), 'run')}", help=hint):
+        if st.button(f"Rescore {count(len(behind), 'run')}", key="review-rescore", help=hint):
             for run in behind:
                 runs.rescore(shell.ledger(), run.name)
             shell.announce(f"Rescoring {count(len(behind), 'run')} with version {number}.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from oddwell.analysis.profiles import feature_scale
 
-DIMENSIONS = 48
+MOST_DIMENSIONS = 48
 RIDGE = 0.1
 ALIKE = 0.3  # the least mean cosine between an image and the others of its group
 SMALLEST_GROUP = 3
@@ -32,8 +32,7 @@ class Space:
         """From samples of the queue (n, D), and of known images (m, D) with their phenotypes."""
         vectors = np.vstack([queue, known.reshape(-1, queue.shape[1])])
         centre, scale = vectors.mean(0), feature_scale(vectors).astype(np.float32)
-        # Without known images to measure noise on, a few images bear only a few directions.
-        count = DIMENSIONS if len(known) else min(DIMENSIONS, round(1.5 * len(queue) ** 0.5))
+        count = min(MOST_DIMENSIONS, round(1.5 * len(vectors) ** 0.5))  # more would be noise
         spread, axes = _principal_axes((vectors - centre) / scale, count)
         axes /= scale[:, None]
         if len(known):
