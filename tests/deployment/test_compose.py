@@ -10,6 +10,7 @@ import httpx
 import pytest
 import yaml
 
+from oddwell.cli.ports import listens
 from tests.support.lab import ASSAY
 from tests.support.servers import PASSWORD, eventually, free_port, program
 
@@ -110,8 +111,10 @@ def test_the_files_commands_screen_a_plate(services, ledger, postgres, pictures,
         eventually(lambda: stack.is_healthy("redis"))
         assert stack.run("migrate", services["migrate"]["command"]).returncode == 0
         processes = [stack.start(name) for name in OURS]
-        for name in OURS:
-            eventually(lambda name=name: stack.is_healthy(name))
+        # Each health check is a process, and polling with them would slow the start.
+        eventually(lambda: all(listens("127.0.0.1", int(n)) for n in (dashboard_port, api_port)))
+        eventually(lambda: api.get("/health").json()["problems"] == [])
+        assert all(map(stack.is_healthy, OURS))
 
         request = {"path": str(pictures.plate), "assay": ASSAY}
         assert api.post("/runs", json=request).status_code == 401

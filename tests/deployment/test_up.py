@@ -13,6 +13,8 @@ import pytest
 from sqlalchemy import select, update
 
 from oddwell.cli import ports
+from oddwell.cli.children import Children
+from oddwell.errors import OddwellError
 from oddwell.ledger.tables import Assay, Refit
 from oddwell.settings import Settings
 from tests.support.lab import ASSAY, ODDWELL, oddwell
@@ -131,8 +133,11 @@ def test_a_taken_port_is_refused_if_it_was_asked_for_and_passed_over_if_not(tmp_
 
 def test_a_child_that_cannot_start_ends_it_with_the_cause(tmp_path):
     settings = Settings(tmp_path, broker_url="not-redis")
-    own = ("--port", free_port(), "--api-port", free_port())
-    assert "must name a Redis server" in oddwell(settings, "up", *own, status=1).stderr
+    with (
+        pytest.raises(OddwellError, match=r"scheduler could not start.*must name a Redis server"),
+        Children(settings, {"scheduler": []}) as children,
+    ):
+        children.start_until(lambda: False)
 
 
 @pytest.mark.parametrize("command", ["up", "dashboard", "api"])

@@ -14,11 +14,10 @@ from typing import Self
 from oddwell.cli.output import warn
 from oddwell.errors import OddwellError
 from oddwell.settings import Settings
+from oddwell.workflows.wait import LARGEST_LOG_BYTES
 
 GRACE_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 60  # between restarts of a child that keeps dying
-LARGEST_LOG_BYTES = 10 * 2**20
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass
@@ -36,14 +35,16 @@ class Children:
     def __init__(self, settings: Settings, commands: dict[str, list[str]]) -> None:
         settings.home.mkdir(parents=True, exist_ok=True)
         self.log_file = settings.home / "services.log"
+        self.log_file.touch()
         self._environment = settings.to_environment()
         self._children = [Child(command, options) for command, options in commands.items()]
         self._stopping = False
 
     def __enter__(self) -> Self:
-        for number in STOP_SIGNALS:
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                signal.signal(number, self._stop)
+        stops = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup leaves it
+            stops.append(signal.SIGHUP)
+        self._handlers = {number: signal.signal(number, self._stop) for number in stops}
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
@@ -55,16 +56,20 @@ class Children:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(deadline - time.monotonic())
             _kill_group(process)
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
         return kind is KeyboardInterrupt
 
     def start_until(self, is_ready: Callable[[], bool]) -> None:
-        """A child that dies this early would die again, so its last words end the command."""
+        """A child that dies this early would die again, so its error ends the command."""
+        earlier = self.log_file.stat().st_size
         while True:
             for child in self._children:
                 if self._has_died(child):
-                    last = self.log_file.read_text(errors="replace").strip().rpartition("\n")[2]
+                    said = self.log_file.read_bytes()[earlier:].decode(errors="replace")
+                    cause = next((f" {s}" for s in said.splitlines()[::-1] if "Error" in s), "")
                     raise OddwellError(
-                        f"The {child.command} could not start. {self.log_file} ends: {last}"
+                        f"The {child.command} could not start; see {self.log_file}.{cause}"
                     )
             if is_ready():
                 return

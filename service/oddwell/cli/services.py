@@ -53,13 +53,16 @@ def up(
 
     from oddwell.cli import ports
     from oddwell.cli.children import Children
+    from oddwell.workflows.health import check_health
 
     settings = _listening_settings(host, images)
     port = ports.require(host, port) if port else ports.next_free(host, DASHBOARD_PORT, api_port)
     if api_port == port:
         raise OddwellError("The dashboard and the API cannot share a port.")
     api_port = ports.require(host, api_port) if api_port else ports.next_free(host, API_PORT, port)
-    open_ledger().engine.dispose()  # a fault of the database is told once, not by every child
+    ledger = open_ledger()
+    check_health(ledger)  # a wrong setting is told once, not by every child
+    ledger.engine.dispose()
     commands = {
         "worker": [f"--concurrency={concurrency}"] if concurrency else [],
         "scheduler": [],
