@@ -13,7 +13,7 @@ from oddwell.ledger.database import OUTAGES, Ledger, describe
 from oddwell.ledger.lookup import LONGEST_NAME, list_assays
 from oddwell.ledger.tables import Assay
 from oddwell.settings import Settings
-from oddwell_dashboard.text import plain
+from oddwell_dashboard.text import message, plain
 
 T = TypeVar("T")
 ANONYMOUS = "dashboard"
@@ -113,15 +113,15 @@ def link(page: str, **parameters: object) -> str:
     return f"./{page}?{urlencode({'assay': current_assay().name} | parameters)}"
 
 
-def announce(message: str) -> None:
-    """Draw the page afresh after a change, and say what was done. The message is plain text."""
-    st.session_state["announcement"] = message
+def announce(news: str) -> None:
+    """Draw the page afresh after a change, and say what was done. The news is plain text."""
+    st.session_state["announcement"] = news
     st.rerun()
 
 
 def show_announcement() -> None:
-    if message := st.session_state.pop("announcement", None):
-        st.toast(plain(message), icon=":material/check_circle:", duration="long")
+    if news := st.session_state.pop("announcement", None):
+        st.toast(plain(news), icon=":material/check_circle:", duration="long")
 
 
 @contextmanager
@@ -138,10 +138,10 @@ def explain(error: Exception) -> bool:
     """Show an error that is no bug, and say whether it was one of those."""
     if isinstance(error, OUTAGES):
         logger.warning(describe(error))
-        message = "The database does not answer. Nothing is lost: reload the page when it is back."
+        cause = "The database does not answer. Nothing is lost: reload the page when it is back."
     elif isinstance(error, OddwellError | OSError):
-        message = describe(error)
+        cause = describe(error)
     else:
         return False
-    st.error(plain(message), icon=":material/error:")
+    st.error(message(cause), icon=":material/error:")
     return True

@@ -22,6 +22,11 @@ def plain(text: object) -> str:
     return PUNCTUATION.sub(r"\\\g<0>", joined)
 
 
+def message(text: str) -> str:
+    """As `plain`, but one of Oddwell's own commands in backticks is shown as code."""
+    return re.sub(r"\\`(oddwell [a-z]+)\\`", r"`\1`", plain(text))
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -18,6 +18,7 @@ from oddwell.workflows.export.tables import XLSX_ROWS
 from oddwell_dashboard import markup, shell
 
 POLL_SECONDS = 2
+MOST_LISTED = 20_000
 FORMATS = {"CSV": ".csv", "Excel": ".xlsx", "Parquet": ".parquet"}
 VERDICT_TONES = {"pass": "good", "warn": "warn", "fail": "bad"}
 
@@ -64,7 +65,7 @@ def page_offset(items: int, size: int, key: str, showing: int = 0) -> int:
 
 def downloads(run: Run, levels: Sequence[str]) -> None:
     """A menu of exports, none of which is made until it is clicked."""
-    with st.popover("Download", icon=":material/download:"):
+    with st.popover("Download", icon=":material/download:", key="downloads"):
         level = st.radio("A row for each", levels, horizontal=True, key="download-level")
         ledger, name = shell.ledger(), run.name
         stem = re.sub(r"[^\w-]+", "_", name, flags=re.ASCII).strip("_-")[:80] or "run"
@@ -86,11 +87,13 @@ def downloads(run: Run, levels: Sequence[str]) -> None:
 
 
 def page_of_compounds(session: Session, compounds: Compounds, search: str, size: int) -> list[str]:
-    total = compounds.count(session, search)
+    total = compounds.count(session, search, MOST_LISTED)
     if not total and search:
         st.info("No compound's name holds that text.", icon=":material/search_off:")
     elif not total:
         st.info("This run names no compounds. Give it a plate map.", icon=":material/info:")
         shell.page_link("runs", "Attach a plate map", run=compounds.run.name)
     offset = page_offset(total, size, f"compounds-{compounds.run.id}-{search}")
+    if total == MOST_LISTED:
+        st.caption(f"Only the first {MOST_LISTED:,} compounds are listed. Search for the others.")
     return compounds.page(session, search, size, offset)

@@ -89,7 +89,7 @@ def _show(unit: str, rows: Rows, colours: dict[str, str]) -> None:
         )
         for name, tally in rows.items()
     ]
-    headers = (unit.capitalize(), "Images", "Novel", "Share of images")
+    headers = (unit.capitalize(), "Images decided", "Novel", "Share of images")
     st.html(markup.counted_legend(sum(rows.values(), Counter()), colours))
     st.html(
         Markup('<div class="shares">{}</div>').format(markup.table(headers, cells, numeric=(1, 2)))

@@ -146,8 +146,10 @@ def _show_well(
 
 
 def _show_loose(session: Session, run: Run, images: int, controls: DeltaGenerator) -> None:
-    tally, colours = calls.loose(session, run), call_colours(session, run.assay_id)
-    which = wells.loose(run)
+    colours, which = call_colours(session, run.assay_id), wells.loose(run)
+    tally = (
+        calls.by_run(session, [run])[run.id] if images == run.images else calls.loose(session, run)
+    )
     if tally:
         with controls:
             options = [ANY_CALL, *(call for call in colours if tally[call])]

@@ -61,7 +61,7 @@ def _offer_rescore(assay: Assay, run: Run, versions: list[ModelVersion]) -> None
         v.number: f"Version {v.number}" + " (active)" * (v.id == assay.active_version_id)
         for v in ordered
     }
-    with st.popover("Rescore", icon=":material/replay:"), shell.explained():
+    with st.popover("Rescore", icon=":material/replay:", key="rescore"), shell.explained():
         number = st.selectbox("With", list(labels), format_func=labels.__getitem__)
         st.caption("The images are not read again, and the earlier decisions are kept.")
         if st.button("Rescore now", type="primary"):
@@ -70,7 +70,7 @@ def _offer_rescore(assay: Assay, run: Run, versions: list[ModelVersion]) -> None
 
 
 def _offer_platemap(run: Run) -> None:
-    with st.popover("Plate map", icon=":material/table_view:"), shell.explained():
+    with st.popover("Plate map", icon=":material/table_view:", key="platemap"), shell.explained():
         st.caption("It replaces the map of the plates that it covers. The calls stay as they are.")
         platemap = ask_for_platemap(f"attach-{run.id}")
         if st.button("Attach", type="primary", disabled=platemap is None) and platemap:

@@ -13,7 +13,7 @@ from oddwell.workflows.health import check_health
 from oddwell.workflows.status import RunStatus, list_errors, run_status
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
-from oddwell_dashboard.text import count, duration, moment, percent, plain
+from oddwell_dashboard.text import count, duration, message, moment, percent, plain
 from oddwell_dashboard.views import run_actions, submission
 from oddwell_dashboard.views.parts import POLL_SECONDS, page_offset
 
@@ -112,10 +112,10 @@ def _progress(assay: Assay, run: Run) -> None:
         if status.state == "running":
             st.progress(status.done / status.images, _pace(status))
         if status.hold_up:
-            (st.error if status.state == "failed" else st.warning)(plain(status.hold_up))
+            (st.error if status.state == "failed" else st.warning)(message(status.hold_up))
         with shell.ledger().read() as session:
             colours = call_colours(session, assay.id)
-        if status.model_version:
+        if status.model_version and status.done:
             _show_outcomes(status)
             st.html(markup.counted_legend(status.phenotypes | status.outcomes, colours))
         if errors := status.outcomes.get("error"):

@@ -320,7 +320,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_images_broken",
         "images",
-        ["run_id", "id"],
+        ["run_id", "id", "problem"],
         sqlite_where=sa.text("problem IS NOT NULL"),
         postgresql_where=sa.text("problem IS NOT NULL"),
     )
@@ -328,7 +328,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_images_loose",
         "images",
-        ["run_id", "id"],
+        ["run_id", "well_id", "id"],
         sqlite_where=sa.text("well_id IS NULL"),
         postgresql_where=sa.text("well_id IS NULL"),
     )

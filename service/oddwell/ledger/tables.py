@@ -18,6 +18,7 @@ def refers_to(table: str, **options: Any) -> Any:
 
 
 def partial_index(name: str, condition: str, *columns: str) -> Index:
+    """SQLite prefers it to a whole index only if it holds the condition's column too."""
     return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
 
 
@@ -190,8 +191,8 @@ class Image(Base):
     __tablename__ = "images"
     __table_args__ = (
         Index(None, "run_id", "id"),
-        partial_index("ix_images_broken", "problem IS NOT NULL", "run_id", "id"),
-        partial_index("ix_images_loose", "well_id IS NULL", "run_id", "id"),
+        partial_index("ix_images_broken", "problem IS NOT NULL", "run_id", "id", "problem"),
+        partial_index("ix_images_loose", "well_id IS NULL", "run_id", "well_id", "id"),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)

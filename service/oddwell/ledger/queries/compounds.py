@@ -22,8 +22,8 @@ class Compounds:
         in_wells = session.scalar(select(exists().where(on_plates_of(run.id))))
         return cls(run, bool(in_wells), with_solvent)
 
-    def count(self, session: Session, containing: str) -> int:
-        names = self._names(containing).subquery()
+    def count(self, session: Session, containing: str, limit: int) -> int:
+        names = self._names(containing).limit(limit).subquery()
         return session.scalar(select(func.count()).select_from(names)) or 0
 
     def page(self, session: Session, containing: str, limit: int, offset: int) -> list[str]:
