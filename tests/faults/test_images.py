@@ -1,5 +1,7 @@
 """Images that harm their reader, and storage that comes and goes."""
 
+import os
+
 from oddwell.workflows.runs import retry_errors
 from tests.support.servers import eventually
 
@@ -50,3 +52,9 @@ def test_hangs_and_crashes_are_blamed_on_their_own_image_but_never_for_a_dead_sh
     for trap in share:
         trap.unlink()
     lab.check_finishes(delayed)
+
+    stack = lab.plate(images=1)
+    os.truncate(next(stack.iterdir()), 3 * 2**30)  # a large file, as far as its size tells
+    lab.trap(stack, 0, "slow")
+    lab.check_finishes(run := lab.submit(stack))
+    assert not lab.strikes(run)

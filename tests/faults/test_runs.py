@@ -58,7 +58,7 @@ def test_an_interrupted_wait_loses_no_finished_work(lab):
         assert waiter.wait(120) == (130 if number == signal.SIGINT else -number)
         eventually(lambda workers=workers: all(map(is_dead, workers)))
         assert [(job.state, job.strikes) for job in lab.jobs(run)] == [("done", 0), ("queued", 0)]
-        assert "oddwell resume" in lab.status(run).hold_up
+        lab.await_hold_up(run, "oddwell resume")
     trap.unlink()
     assert lab.start("resume", run).wait(300) == 0
     lab.check_finishes(run)

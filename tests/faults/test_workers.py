@@ -45,7 +45,8 @@ def test_a_long_computation_that_silences_the_heartbeat_is_not_blamed(lab):
 def test_a_frozen_machine_loses_its_job_and_writes_nothing_on_waking(lab):
     run, trap, _ = lab.held_run()
     family = [lab.worker(), *lab.worker().children(recursive=True)]
-    with lab.ledger.write():  # no supervisor is left awake to free SQLite's lock from them
+    with lab.ledger.write() as session:
+        session.connection()  # takes SQLite's lock, which no supervisor would be awake to free
         signal_all(family, signal.SIGSTOP)
         eventually(lambda: all(process.status() == "stopped" for process in family))
     try:
@@ -79,7 +80,7 @@ def test_a_killed_or_stopped_worker_leaves_no_orphan_and_the_next_goes_on(lab):
             assert status == 0
             assert "Traceback" not in lab.log()[earlier:]
             assert (lab.jobs(run)[0].state, lab.strikes(run)) == ("queued", 0)
-            assert "No worker is alive" in lab.status(run).hold_up
+            lab.await_hold_up(run, "No worker is alive")
     trap.unlink()
     lab.worker()
     lab.check_finishes(run)

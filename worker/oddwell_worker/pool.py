@@ -1,5 +1,6 @@
 """The main process of a Celery worker."""
 
+import logging
 import os
 import signal
 import threading
@@ -27,6 +28,7 @@ def run_pool(ledger: Ledger, broker_url: str, processes: int) -> None:
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
     )
+    logging.getLogger("celery.worker.request").addFilter(_is_news)
     app.steps["worker"].add(Supervision)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, _stop_now)
@@ -40,6 +42,11 @@ def run_pool(ledger: Ledger, broker_url: str, processes: int) -> None:
     worker.start()
     if worker.exitcode:
         raise SystemExit(worker.exitcode)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """The supervisor reports a death with its job. Celery would add a number of its own."""
+    return "WorkerLostError" not in record.getMessage()
 
 
 def _stop_now(*_: object) -> None:
