@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from oddwell.features.pooling import COARSE, FINE
-from oddwell.features.weights import BLOCKS, Weights
+from oddwell.features.weights import BLOCKS, LAST, Weights
 from oddwell.imaging.tiling import TILE
 
 
@@ -37,6 +37,8 @@ def activations(weights: Weights, tiles: tf.Tensor) -> dict[str, tf.Tensor]:
             block, stride = f"{stage}.{index}", 2 if index == 0 and stage != 4 else 1
             y = activate(convolve(f"{block}.expand", x))
             y = found[block] = activate(convolve(f"{block}.depthwise", y, stride))
+            if block == LAST:
+                break
             if f"{block}.squeeze.kernel" in weights:
                 gate = convolve(f"{block}.squeeze", tf.reduce_mean(y, [1, 2], keepdims=True))
                 y *= tf.nn.relu6(convolve(f"{block}.excite", tf.nn.relu(gate)) + 3) * (1 / 6)

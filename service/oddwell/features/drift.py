@@ -8,7 +8,7 @@ import numpy as np
 from oddwell.features.extractor import Extractor
 from oddwell.imaging.tiling import TILE
 
-DRIFT_SAMPLE = 24  # images; each is run four times
+DRIFT_SAMPLE = 48  # images; each is run four times
 
 
 def defocus(pixels: np.ndarray, sigma: float) -> np.ndarray:

@@ -9,7 +9,7 @@ from oddwell.errors import ImageError
 from oddwell.features.network import Network
 from oddwell.features.pooling import Features, pool
 from oddwell.features.runtimes import choose_runtime
-from oddwell.imaging.scaling import scale
+from oddwell.imaging.scaling import grey_step, scale
 from oddwell.imaging.source import Header
 from oddwell.imaging.tiling import TILE
 
@@ -34,7 +34,8 @@ class Extractor:
         passes = -(-len(names) // depth)
         tiles = np.zeros((tiling.rows * tiling.columns, passes, TILE, TILE, depth), np.float32)
         for index, plane in enumerate(pixels):
-            for number, tile in enumerate(tiling.cut(scale(tiling.resample(plane)))):
+            canvas = scale(tiling.resample(plane), grey_step(plane))
+            for number, tile in enumerate(tiling.cut(canvas)):
                 tiles[number, index // depth, :, :, index % depth] = tile
         return tiles
 

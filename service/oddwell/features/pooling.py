@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# The blocks that are read, with their widths. Fine ones see texture, coarse ones whole cells.
+# The blocks that are read, and how many units of each. Fine ones see texture, coarse ones shape.
 FINE = {"1.1": 72, "2.0": 72, "2.1": 120, "2.2": 120}
-COARSE = {"3.1": 200, "3.3": 184, "4.1": 672}
+COARSE = {"3.1": 200, "3.3": 184, "4.1": 336}
 KEPT_FOR_TILES = ("2.2", "3.3")
 HARD_SWISH_FLOOR = -0.375
 
@@ -27,7 +27,8 @@ def pool(moments: np.ndarray) -> Features:
     fine, coarse, squares = np.split(
         moments.mean(axis=0, dtype=np.float64), [sum(FINE.values()), len(_BLOCK_OF)], axis=1
     )
-    spread = np.sqrt(np.maximum(squares - fine**2, 0))
+    # A trace of the mean stays in, or rounding would decide the spread of a near-constant unit.
+    spread = np.sqrt(np.maximum(squares - 0.998 * fine**2, 0))
     # Coarse units fire rarely, like counts, and a root evens out their variance.
     coarse = np.sqrt(np.maximum(coarse - HARD_SWISH_FLOOR, 0))
     tiles = moments[..., np.flatnonzero(np.isin(_BLOCK_OF, KEPT_FOR_TILES))]

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from oddwell.errors import InputError, OddwellError
+from oddwell.features.pooling import COARSE
 
 REPOSITORY = "timm/mobilenetv3_large_100.ra_in1k"
 REVISION = "96f46a1c52932f27492dff66c72378eb99b443a7"
 FILE = "model.safetensors"
 BLOCKS = {1: 2, 2: 3, 3: 4, 4: 2}  # how many blocks each stage has; later stages are never run
+LAST = "4.1"
 EPSILON = 1e-5
 
 Weights = dict[str, np.ndarray]
@@ -75,4 +77,9 @@ def _folded(tensors: Weights) -> Weights:
             if stage in (2, 4):
                 add(f"{block}.squeeze", f"{source}.se.conv_reduce")
                 add(f"{block}.excite", f"{source}.se.conv_expand")
+    # The last block is only read, and a part of its units tells as much as all of them.
+    for name in [name for name in weights if name.startswith(f"{LAST}.")]:
+        array = weights.pop(name)
+        if name.split(".")[2] in ("expand", "depthwise"):
+            weights[name] = np.ascontiguousarray(array[..., : COARSE[LAST]])
     return weights

@@ -2,22 +2,34 @@
 
 import numpy as np
 
+from oddwell.errors import ImageError
+
 SPAN = 4.0  # a frame's range, in the units that the network was trained in
+LIMIT = 2 * SPAN  # specks too small to count towards the range are clipped here
 NOISE_SPANS = 40  # the range counts as no less than this many times the noise
+STEP_SPANS = 12  # nor than this many grey levels, since noise may be too faint to measure
 
 
-def levels(canvas: np.ndarray) -> tuple[float, float]:
-    """The background level and the range of one channel (height, width)."""
+def grey_step(plane: np.ndarray) -> float:
+    """The smallest difference between the grey levels of a channel as it was recorded."""
+    stride = max(1, min(plane.shape) // 64)
+    values = np.unique(plane[::stride, ::stride].astype(np.float64))
+    return float(np.diff(values).min()) if len(values) > 1 else 0
+
+
+def scale(canvas: np.ndarray, step: float) -> np.ndarray:
+    """Scale a whole channel (height, width) in place, so that its background is zero.
+
+    All its tiles share the scale, and an empty one stays flat.
+    """
+    if not np.isfinite(canvas).all():
+        raise ImageError("some of its pixels are NaN or infinite")
     sample = np.sort(canvas[::3, ::3], axis=None)
     tail = len(sample) // 1000
-    low, middle, high = sample[[tail, len(sample) // 2, -1 - tail]]
+    low, background, high = sample[[tail, len(sample) // 2, -1 - tail]]
     noise = np.quantile(np.abs(canvas[::16, 4:] - canvas[::16, :-4]), 0.25)
-    return float(middle), float(max(high - low, NOISE_SPANS * noise))
-
-
-def scale(canvas: np.ndarray) -> np.ndarray:
-    """Scale one channel in place, so that its background is zero."""
-    background, span = levels(canvas)
+    # The last floor hides the rounding that resampling leaves in a constant channel.
+    span = max(high - low, NOISE_SPANS * noise, STEP_SPANS * step, 1e-4 * abs(background))
     canvas -= background
-    canvas *= SPAN / span if span > 1e-4 * abs(background) else 0
-    return canvas
+    canvas /= span / SPAN or 1
+    return np.clip(canvas, -LIMIT, LIMIT, out=canvas)

@@ -75,10 +75,15 @@ class Tiling:
         high, wide = self.covered
         top = round(plane.shape[0] * (1 - high / self.height) / 2)
         left = round(plane.shape[1] * (1 - wide / self.width) / 2)
-        part = plane[top : plane.shape[0] - top, left : plane.shape[1] - left].astype(np.float32)
+        part: np.ndarray = plane[top : plane.shape[0] - top, left : plane.shape[1] - left]
+        part = part.astype(np.float32)
         size = round(wide * TILE / self.side), round(high * TILE / self.side)
-        shrinks = self.side > TILE
-        return cv2.resize(part, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+        # Binning by a whole number and interpolating the rest is far quicker than one area resize.
+        if (bins := self.side // TILE) > 1:
+            rows, columns = part.shape[0] // bins, part.shape[1] // bins
+            part = part[: rows * bins, : columns * bins]
+            part = cv2.resize(part, (columns, rows), interpolation=cv2.INTER_AREA)
+        return cv2.resize(part, size, interpolation=cv2.INTER_LINEAR)
 
     def cut(self, canvas: np.ndarray) -> list[np.ndarray]:
         """Views (TILE, TILE) of a resampled channel, in the order of `boxes`."""

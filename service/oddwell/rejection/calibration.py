@@ -4,6 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 
+from oddwell.errors import InputError
 from oddwell.rejection.geometry import Positions, Prototypes
 from oddwell.rejection.splits import held_out_units
 
@@ -49,4 +50,8 @@ def _folds(codes: np.ndarray, units: np.ndarray) -> list[np.ndarray]:
     for fold in np.unique(fold_of):
         held = fold_of == fold
         masks.append(held & np.isin(codes, codes[~held]))
-    return [held for held in masks if held.any()]
+    # With one image left of each phenotype, a fit could not see how images vary.
+    usable = [held for held in masks if held.any() and np.sum(~held) > codes.max() + 1]
+    if not usable:
+        raise InputError("No group can be held out for calibration. Label more wells or compounds.")
+    return usable

@@ -8,7 +8,7 @@ import numpy as np
 from oddwell.rejection.arrays import standard_scale
 
 RIDGE = 1.0  # added to each variance, as a multiple of their mean
-DRIFT_WEIGHT = 1.0
+DRIFT_WEIGHT = 4.0  # the sampled drift counts as if it were twice as strong
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,15 @@ class Prototypes:
     def fit(cls, X: np.ndarray, codes: np.ndarray, drift: np.ndarray) -> Self:
         """Learn from X (n, D) with phenotypes 0 to k - 1. `drift` (m, D) counts as variation."""
         means = np.stack([X[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
-        centre, scale = means.mean(axis=0), standard_scale(X)
+        drift = drift * (DRIFT_WEIGHT / max(len(drift), 1)) ** 0.5
+        centre = means.mean(axis=0)
+        variance = standard_scale(X) ** 2
+        variance += np.median(variance) * 4 / len(X)  # a few images can agree by chance
+        scale = np.sqrt(variance + np.square(drift).sum(axis=0))
         rows = np.concatenate([X - means[codes], drift])
         rows /= scale
         rows[: len(X)] /= np.sqrt(max(len(X) - len(means), 1))
         ridge = max(RIDGE * float(np.square(rows[: len(X)]).sum()) / X.shape[1], 1e-3)
-        rows[len(X) :] *= np.sqrt(DRIFT_WEIGHT / max(len(drift), 1))
         return cls(centre, scale, (means - centre) / scale, _whitening_factor(rows, ridge), ridge)
 
     def locate(self, X: np.ndarray) -> Positions:

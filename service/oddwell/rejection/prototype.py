@@ -19,8 +19,9 @@ from oddwell.rejection.geometry import Positions, Prototypes
 
 DISTANCE_WEIGHT = 0.75  # of the log squared distance, against the log likeness
 LEAST_LIKENESS = 0.05
+STEADY = 4  # a usual cosine below this many of its deviations is not relied on in full
 MIDWAY = 0.4  # of the way to the runner-up; an image further along may be a close call
-BETWEEN = 0.2  # a rejected image further along, and near the line, is ambiguous and not novel
+BETWEEN = 0.25  # a rejected image further along, and near the line, is ambiguous and not novel
 CLOSE_CALL_SHARE = 0.1  # of the false rejects, at most
 FEW_IMAGES = 10
 
@@ -62,7 +63,7 @@ class PrototypeRejector(Rejector):
         return self._decide(self.prototypes_.locate(as_vectors(X, len(self.prototypes_.centre))))
 
     def _calibrate(self, held_out: Positions, codes: np.ndarray) -> None:
-        self.cosine_weights_ = _cosine_weights(held_out, codes)
+        self.slopes_, self.intercepts_ = _likeness_lines(held_out, codes)
         novelty = self._novelty(held_out)
         self.held_out_novelty_ = np.sort(novelty)
         rate = self.false_reject
@@ -73,9 +74,10 @@ class PrototypeRejector(Rejector):
         self.novelty_limit_ = rate_threshold(np.where(close, np.inf, novelty), rate)
 
     def _novelty(self, positions: Positions) -> np.ndarray:
-        distance = np.log(np.maximum(positions.squares.min(axis=1), 1e-6))
-        likeness = np.maximum((positions.cosines * self.cosine_weights_).max(axis=1), 0)
-        return DISTANCE_WEIGHT * distance - np.log(likeness + LEAST_LIKENESS)
+        distance = np.log(np.maximum(positions.squares, 1e-6))
+        likeness = np.maximum(self.slopes_ * positions.cosines + self.intercepts_, 0)
+        novelty = DISTANCE_WEIGHT * distance - np.log(likeness + LEAST_LIKENESS)
+        return novelty[np.arange(len(novelty)), positions.squares.argmin(axis=1)]
 
     def _close_calls(self, positions: Positions) -> np.ndarray:
         return (positions.along > self.along_limit_) & (len(self.classes_) > 1)
@@ -113,32 +115,32 @@ class PrototypeRejector(Rejector):
 def _training_set(
     images: int, y: ArrayLike, groups: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Check labels and groups. Unlike the other methods, this one can start from one example."""
+    """Check labels and groups. Unlike other methods, this one takes a phenotype of one image."""
     labels = np.asarray(y, str)
     groups = np.asarray(np.arange(images) if groups is None else groups, str)
     if not labels.shape == groups.shape == (images,):
         raise InputError(f"{images} images came with {labels.size} labels, {groups.size} groups.")
     if reserved := {NOVEL, AMBIGUOUS, ""}.intersection(labels.tolist()):
         raise InputError(f"A phenotype cannot be called {min(reserved)!r}.")
-    if len(set(labels)) == images:
-        raise InputError("At least one phenotype needs two images, to show how images vary.")
+    if np.unique(labels, return_counts=True)[1].max(initial=0) < 3:
+        raise InputError("At least one phenotype needs three images, to show how images vary.")
     return labels, groups
 
 
-def _cosine_weights(held_out: Positions, codes: np.ndarray) -> np.ndarray:
-    """Factors (k,) that turn cosines into likenesses: about 1 for a phenotype's own images.
+def _likeness_lines(held_out: Positions, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Slopes and intercepts (k,) that turn a cosine into a likeness, near 1 for a phenotype's own.
 
-    A phenotype near the centre has small cosines, and must not take all the rejections for that.
-    One that is often mistaken for others is weaker evidence that an image is familiar.
+    The likeness is the cosine as a share of the phenotype's usual one. The slope is gentler for
+    a phenotype near the centre, whose cosines are mostly noise. One that is often mistaken for
+    others is weaker evidence that an image is familiar.
     """
     count = held_out.cosines.shape[1]
-    if count == 1:
-        return np.zeros(1)
-    own = [codes == code for code in range(count)]
-    typical = np.full(count, np.median(held_out.cosines.max(axis=1)))
+    slopes, intercepts, trust = np.zeros(count), np.ones(count), np.ones(count)
     for code in np.unique(codes):
-        typical[code] = np.median(held_out.cosines[own[code], code])
-    typical = np.maximum(typical, max(0.25 * typical.max(), 0.01))
-    right = held_out.squares.argmin(axis=1) == codes
-    trust = np.maximum([(right[rows].sum() + 2) / (rows.sum() + 2) for rows in own], 0.5) ** 2
-    return trust / trust.mean() / typical
+        cosines = held_out.cosines[codes == code, code]
+        usual = np.median(cosines)
+        slopes[code] = 1 / max(usual, STEADY * cosines.std(), 0.01)
+        intercepts[code] = 1 - slopes[code] * usual
+        right = np.sum(held_out.squares[codes == code].argmin(axis=1) == code)
+        trust[code] = max((right + 2) / (len(cosines) + 2), 0.5) ** 2
+    return trust * slopes, trust * intercepts

@@ -1,0 +1,80 @@
+"""How many known-phenotype images the default model rejects when the microscope drifts.
+
+    ODDWELL_TEST_DATA=... python benchmarks/drift.py [bbbc021 blood defungi]
+
+Each set is split by well, photograph or image into two thirds to train on and a third to test.
+The test images are screened as they are and under each drift, by a model that was given drift
+shifts, as `oddwell train` does, and by one that was not.
+"""
+
+import csv
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from oddwell.features.drift import DRIFT_SAMPLE, add_noise, defocus, drift_shifts, shade
+from oddwell.features.extractor import Extractor
+from oddwell.features.network import build_network
+from oddwell.imaging.preprocessing import Preprocessing
+from oddwell.imaging.reading import read_header, read_image
+from oddwell.imaging.source import ImageSource
+from oddwell.rejection.base import KNOWN
+from oddwell.rejection.prototype import PrototypeRejector
+from oddwell.rejection.splits import deal
+
+MOST_TESTED = 220
+random = np.random.default_rng(1)
+DRIFTS = {
+    "none": lambda x: x,
+    "exposure × 0.5": lambda x: 0.5 * x,
+    "exposure × 1.2, clipped": lambda x: np.minimum(1.2 * x, 255),
+    "gamma 1.1": lambda x: x**1.1,
+    "noise, 5% of the contrast": lambda x: add_noise(x, 0.05, random),
+    "light tilted 20%, corners 15% darker": lambda x: shade(x, 0.2, random.uniform(0, 7), 0.15),
+    "blur of 0.5 px": lambda x: defocus(x, 0.5),
+    "blur of 0.75 px": lambda x: defocus(x, 0.75),
+    "blur of 1 px": lambda x: defocus(x, 1),
+}
+
+
+def group_of(row: dict[str, str]) -> str:
+    return row["plate"] + row["well"] if "well" in row else row.get("group", row["file"])
+
+
+def measure(folder: Path) -> None:
+    with (folder / "labels.csv").open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    sources = [ImageSource.of(folder / row["file"]) for row in rows]
+    labels = np.array([row["label"] for row in rows])
+    groups = np.array([group_of(row) for row in rows])
+    settings = Preprocessing.suggest([read_header(source) for source in sources[:20]])
+    extractor = Extractor(build_network(settings))
+
+    def read(index: int) -> np.ndarray:
+        return read_image(sources[index], settings.channels, settings.projection).astype(np.float32)
+
+    def vectors(indices: np.ndarray, drift: str) -> list[np.ndarray]:
+        prepared = (extractor.prepare(DRIFTS[drift](read(index))) for index in indices)
+        return [extractor.extract([tiles])[0].vector for tiles in prepared]
+
+    tested = deal(labels, groups, [2, 1]) == 1
+    train, test = (random.permutation(np.flatnonzero(part)) for part in (~tested, tested))
+    X, test = vectors(train, "none"), test[:MOST_TESTED]
+    models = [
+        PrototypeRejector().fit(X, labels[train], groups[train], shifts)
+        for shifts in (drift_shifts(extractor, map(read, train[:DRIFT_SAMPLE])), None)
+    ]
+    print(f"{folder.name}: % of {len(test)} images rejected, with and without drift shifts")
+    for drift in DRIFTS:
+        drifted = vectors(test, drift)
+        shares = (100 * np.mean(model.decide(drifted).outcome != KNOWN) for model in models)
+        print(f"  {drift:38}", *(f"{share:5.1f}" for share in shares), flush=True)
+
+
+if __name__ == "__main__":
+    if not (data := os.environ.get("ODDWELL_TEST_DATA")):
+        sys.exit("Set ODDWELL_TEST_DATA to the folder of real image sets.")
+    for name in sys.argv[1:] or ("bbbc021", "blood", "defungi"):
+        measure(Path(data).resolve() / name)

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from oddwell.errors import ImageError
+from oddwell.features.drift import defocus, drift_shifts
+from oddwell.rejection.prototype import PrototypeRejector
+
+
+def features(extractor, pixels):
+    return extractor.extract([extractor.prepare(pixels)])[0]
+
+
+def test_a_full_frame_gives_sixteen_small_tile_vectors(extractor_for, spots):
+    found = features(extractor_for(1, 2160), spots(side=2160))
+    assert (found.vector.shape, found.vector.dtype) == ((1488,), np.float32)
+    assert (found.tiles.shape, found.tiles.dtype) == ((16, 304), np.float16)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda x: x.astype(np.uint16) * 257,
+        lambda x: x.astype(np.uint16) * 16 + 32768,
+        lambda x: x.astype(np.float32) / 255,
+        lambda x: x * np.array([0.5, 1, 3])[:, None, None],
+    ],
+    ids=["16 bits", "offset", "floats", "exposure of each channel"],
+)
+def test_the_recording_does_not_change_the_features(extractor_for, spots, record):
+    extractor, pixels = extractor_for(3), spots(3)
+    plain, other = features(extractor, pixels), features(extractor, record(pixels))
+    np.testing.assert_allclose(other.vector, plain.vector, atol=2e-3)
+
+
+@pytest.mark.parametrize("channels", [2, 3, 5])
+def test_every_channel_counts(extractor_for, spots, channels):
+    extractor, pixels = extractor_for(channels), spots(channels)
+    plain = features(extractor, pixels).vector
+    for channel in range(channels):
+        changed = pixels.copy()
+        changed[channel] = 0
+        assert 0.1 < np.abs(features(extractor, changed).vector - plain).max() < 100
+
+
+def test_a_batch_keeps_its_images_apart(extractor_for, spots):
+    extractor, images = extractor_for(5), [spots(5, seed=seed) for seed in range(2)]
+    together = extractor.extract([extractor.prepare(pixels) for pixels in images])
+    np.testing.assert_array_equal(together[1].tiles, features(extractor, images[1]).tiles)
+    assert extractor.extract([]) == []
+
+
+@pytest.mark.parametrize(
+    ("pixels", "cause"),
+    [
+        (np.zeros((3, 256, 256)), "3 channels"),
+        (np.zeros((1, 128, 256)), "256 × 128 px"),
+        (np.full((1, 256, 256), np.nan), "NaN"),
+    ],
+)
+def test_an_image_that_does_not_fit_is_refused(extractor_for, pixels, cause):
+    with pytest.raises(ImageError, match=cause):
+        extractor_for().prepare(pixels)
+
+
+def test_drift_shifts_let_defocus_pass_but_not_a_new_phenotype(extractor_for, spots):
+    extractor = extractor_for(1, 100)
+
+    def vectors(images):
+        return [features(extractor, pixels).vector for pixels in images]
+
+    training = [spots(1, 100, radius, seed) for radius in (2, 4) for seed in range(30)]
+    X, y = vectors(training), ["small"] * 30 + ["large"] * 30
+    blurred = vectors(defocus(spots(1, 100, 4, seed), 0.45) for seed in range(50, 70))
+    new = vectors(spots(1, 100, 9, seed) for seed in range(70, 80))
+    naive = PrototypeRejector().fit(X, y)
+    model = PrototypeRejector().fit(X, y, drift=drift_shifts(extractor, training[6:54]))
+    assert np.mean(naive.predict(blurred) == "large") < 0.5
+    assert np.mean(model.predict(blurred) == "large") >= 0.8
+    assert set(model.predict(new)) == {"novel"}
