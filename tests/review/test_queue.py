@@ -14,7 +14,7 @@ from oddwell.workflows.assays import Imaging
 from oddwell.workflows.refit import request_refit
 from oddwell.workflows.review.evidence import evidence_for
 from oddwell.workflows.review.phenotypes import standings
-from oddwell.workflows.review.queue import group_of, labelled_images, regroup
+from oddwell.workflows.review.queue import group_of, regroup
 from oddwell.workflows.work import group
 from tests.support.lab import ASSAY, NEW, SIZE, decisions, drain, draw_plate, screen
 from tests.support.review import Screened
@@ -33,9 +33,9 @@ def test_from_a_group_to_a_named_phenotype(screened, pictures):
     with ledger.read() as session:
         queue = screened.queue(session)
         number = group_of(session, queue.assay_id, new[0])
-        [support] = queue.support(session, [number])[number]
+        [support] = queue.support(session, number)
         assert support == ("newcide", False, len(new), wells, wells, 1)
-        assert queue.plates(session, [number]) == {number: [(screened.run, "plate1", len(new))]}
+        assert queue.plates(session, number, limit=3) == [(screened.run, "plate1", 3)]
         assert len(queue.map_points(session, len(waiting), 100)) == len(waiting)
         evidence = evidence_for(session, find_assay(session, ASSAY), new[0])
     assert evidence.control.compound == "DMSO"
@@ -48,7 +48,7 @@ def test_from_a_group_to_a_named_phenotype(screened, pictures):
     assert len(screened.waiting(run="again")) == len(waiting) - 5
     with ledger.read() as session:
         again, curly = screened.queue(session, "again"), standings(session, queue.assay_id)[-1]
-        assert labelled_images(session, again, "phenotype", curly.id, 0, 2) == (5, new[4:2:-1])
+        assert again.labelled(session, curly.id, limit=2) == (5, new[4:2:-1])
 
 
 @on_sqlite

@@ -17,6 +17,7 @@ def show_map(desk: Desk) -> None:
     waiting = "novel" if desk.has_model else "unscored"
     ranks = {group.number: rank for rank, group in enumerate(desk.overview.groups, 1)}
     landmarks = desk.session.get_one(Grouping, desk.assay.id).landmarks
+    rows: list[tuple[Any, ...]]
     rows = [(desk.names[id_], desk.names[id_], x, y, None, None) for id_, x, y in landmarks]
     for number, x, y in desk.queue.map_points(desk.session, desk.overview.novel, MOST_POINTS):
         what = f"Group {ranks[number]}" if number in ranks else "In no group"

@@ -31,9 +31,7 @@ def show_evidence(desk: Desk, evidence: Evidence, is_shown_large: bool) -> None:
     for id_, examples in evidence.neighbours.items():
         others += (beside(example, desk.names[id_]) for example in examples)
     if others:
-        what = filter(
-            None, (control and "a control", evidence.neighbours and "the nearest examples")
-        )
+        what = ["a control"] * bool(control) + ["the nearest examples"] * bool(evidence.neighbours)
         markup.line(small=f"At the same contrast: {' and '.join(what)}")
         markup.strip(others, across=2)
     markup.line(small=f"{file_name(picture)}, in run {picture.run}")

@@ -1,14 +1,13 @@
 """Candidate phenotypes: all of them at a glance, and one on the bench."""
 
-from collections.abc import Sequence
-
+import numpy as np
 import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from oddwell.analysis.grouping import Support
 from oddwell.workflows.review.evidence import pictures, usual_nearest
-from oddwell.workflows.review.queue import Candidate, PlateShare, screening_runs
+from oddwell.workflows.review.queue import Candidate, screening_runs
 from oddwell_dashboard.review import markup, teaching
 from oddwell_dashboard.review.atlas import show_map
 from oddwell_dashboard.review.bench import PAGE, show_bench
@@ -17,6 +16,7 @@ from oddwell_dashboard.text import count
 
 CARDS, ACROSS = 6, 6
 NAMED = 4
+DESCRIBED = 2000  # the most typical images of a larger group stand for it in a summary
 
 
 def show_groups(desk: Desk) -> None:
@@ -27,7 +27,8 @@ def show_groups(desk: Desk) -> None:
         cards = st.container()
         offset = paged(len(groups), CARDS, "review-page-groups")
         with cards:
-            _cards(desk, groups[offset : offset + CARDS], offset + 1)
+            for rank, group in enumerate(groups[offset : offset + CARDS], offset + 1):
+                _card(desk, rank, group)
             if not groups:
                 st.info(_why_none(desk))
     with right:
@@ -37,76 +38,71 @@ def show_groups(desk: Desk) -> None:
 
 
 def show_group(desk: Desk, heading: DeltaGenerator, rank: int, group: Candidate) -> None:
-    session, queue = desk.session, desk.queue
-    members = queue.members(session, group.number)
-    support = queue.support(session, [group.number])[group.number]
-    plates = queue.plates(session, [group.number])[group.number]
     with heading:
-        markup.line(f"Group {rank}", _extent(support, plates), _compounds(support))
-    bench = st.container()
+        markup.line(f"Group {rank}", *_describe(desk, group))
+    members, bench = desk.queue.members(desk.session, group.number), st.container()
     offset = paged(len(members), PAGE, f"review-page-group-{group.image_id}")
     st.caption("The most typical images come first, so any that do not belong are at the end.")
     with bench:
         name = f"group-{st.query_params['group']}"
         show_bench(desk, name, members[offset : offset + PAGE], group=members)
     left, right = st.columns([1.3, 1], gap="medium")
+    support = desk.queue.support(desk.session, group.number)
     if any(one.compound for one in support):
         table = pd.DataFrame(support).drop(columns="is_solvent")
         left.dataframe(table.rename(columns=str.capitalize), hide_index=True)
-    if plates:
+    if plates := desk.queue.plates(desk.session, group.number):
         right.dataframe(pd.DataFrame(plates).rename(columns=str.capitalize), hide_index=True)
 
 
-def _cards(desk: Desk, groups: Sequence[Candidate], first_rank: int) -> None:
-    numbers = [group.number for group in groups]
-    support = desk.queue.support(desk.session, numbers)
-    plates = desk.queue.plates(desk.session, numbers)
-    for rank, group in enumerate(groups, first_rank):
-        members = desk.queue.members(desk.session, group.number)
-        # From the most typical to the least, so that a mixed group looks mixed.
-        spread = [members[len(members) * step // ACROSS] for step in range(ACROSS) if members]
-        with st.container(border=True, gap="xsmall", key=f"group-{rank}"):
-            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                markup.line(
-                    f"Group {rank}", small=_extent(support[group.number], plates[group.number])
-                )
-                st.button(
-                    f"Open group {rank}",
-                    key=f"open-{group.image_id}",
-                    on_click=open_group,
-                    args=(group.image_id,),
-                )
-            shown = pictures(desk.session, list(dict.fromkeys(spread)))
-            markup.strip(
-                [markup.figure(p.thumbnail.jpeg, f"{place(p)} {treatment(p)}") for p in shown],
-                ACROSS,
-            )
-            nearest = usual_nearest(desk.session, spread)
-            closest = f"Closest to {desk.names[nearest]}." if nearest else ""
-            markup.line(small=f"{closest} {_compounds(support[group.number])}")
+def _card(desk: Desk, rank: int, group: Candidate) -> None:
+    members = desk.queue.members(desk.session, group.number, DESCRIBED)
+    # From the most typical to the least, so that a mixed group looks mixed.
+    places = np.unique(np.linspace(0, len(members) - 1, min(ACROSS, len(members))).astype(int))
+    spread = [members[index] for index in places]
+    extent, compounds = _describe(desk, group)
+    with st.container(border=True, gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            markup.line(f"Group {rank}", small=extent)
+            key = f"open-{group.image_id}"
+            st.button(f"Open group {rank}", key=key, on_click=open_group, args=(group.image_id,))
+        figures = [
+            markup.figure(picture.thumbnail.jpeg, f"{place(picture)} {treatment(picture)}")
+            for picture in pictures(desk.session, spread)
+        ]
+        markup.strip(figures, ACROSS)
+        nearest = usual_nearest(desk.session, members[:100])
+        markup.line(
+            small=f"Closest to {desk.names[nearest]}. {compounds}" if nearest else compounds
+        )
 
 
-def _extent(support: Sequence[Support], plates: Sequence[PlateShare]) -> str:
-    parts = [count(sum(one.images for one in support), "image")]
-    if plates:
-        parts += [count(sum(one.wells for one in support), "well"), count(len(plates), "plate")]
-    if compounds := {one.compound for one in support if one.compound and not one.is_solvent}:
-        parts.append(count(len(compounds), "compound"))
-    return " · ".join(parts)
-
-
-def _compounds(support: Sequence[Support]) -> str:
+def _describe(desk: Desk, group: Candidate) -> tuple[str, str]:
+    """How far a group reaches, and its main compounds."""
+    support = desk.queue.support(desk.session, group.number, DESCRIBED)
+    plates = desk.queue.plates(desk.session, group.number, DESCRIBED)
+    reach = {
+        "well": sum(one.wells for one in support) if plates else 0,
+        "plate": len(plates),
+        "compound": sum(bool(one.compound) and not one.is_solvent for one in support),
+    }
+    is_part = group.images > DESCRIBED
+    parts = [f"{'at least ' * is_part}{count(n, noun)}" for noun, n in reach.items() if n]
+    extent = " · ".join([count(group.images, "image"), *parts])
     named = [one for one in support if one.compound or one.is_solvent]
-    parts = [
-        f"{one.compound or 'solvent'} ({count(one.wells, 'well')}"
-        + (f", {one.doses} doses)" if one.doses > 1 else ")")
-        for one in named[:NAMED]
-    ]
-    if len(named) > NAMED:
-        parts.append(f"{len(named) - NAMED:,} more")
-    is_scattered = len(named) > 2 and all(one.wells == 1 for one in named)
+    if not named:
+        return extent, ""
+    sources = ", ".join(_source(one, with_counts=not is_part) for one in named[:NAMED])
+    more = " and others" if len(named) > NAMED else ""
+    is_scattered = not is_part and len(named) > 2 and all(one.wells == 1 for one in named)
     doubt = " No compound repeats it, so it may be chance." if is_scattered else ""
-    return f"From {', '.join(parts)}.{doubt}" if parts else ""
+    return extent, f"From {sources}{more}.{doubt}"
+
+
+def _source(compound: Support, with_counts: bool) -> str:
+    doses = f", {compound.doses} doses" if compound.doses > 1 else ""
+    counts = f" ({count(compound.wells, 'well')}{doses})" if with_counts else ""
+    return f"{compound.compound or 'solvent'}{counts}"
 
 
 def _why_none(desk: Desk) -> str:

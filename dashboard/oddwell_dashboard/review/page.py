@@ -10,7 +10,7 @@ from oddwell.ledger.tables import Assay
 from oddwell.workflows.review.evidence import find_image
 from oddwell.workflows.review.labelling import newest_label
 from oddwell.workflows.review.phenotypes import standings
-from oddwell.workflows.review.queue import Queue, group_of, labelled_images, screening_runs
+from oddwell.workflows.review.queue import Queue, group_of, screening_runs
 from oddwell_dashboard import shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.review import groups, names, strokes
@@ -126,15 +126,14 @@ def _labelled(desk: Desk) -> None:
     bins: dict[int | str, str] = {one.id: one.name for one in desk.phenotypes}
     bins |= {"artefact": "Artefact", "unsure": "Unsure"}
     chosen = shell.choose("Label", list(bins), "label", format_func=bins.get, width=320)
-    label = (chosen, None) if isinstance(chosen, str) else ("phenotype", chosen)
-    total, _ = labelled_images(desk.session, desk.queue, *label, 0, 0)
+    total, _ = desk.queue.labelled(desk.session, chosen)
     if not total:
         st.info(f"No image is labelled {plain(bins[chosen])} here.")
         return
     bench = st.container()
     offset = paged(total, PAGE, f"review-page-{chosen}")
     with bench:
-        _, ids = labelled_images(desk.session, desk.queue, *label, offset, PAGE)
+        _, ids = desk.queue.labelled(desk.session, chosen, offset, PAGE)
         show_bench(desk, f"labelled-{chosen}", ids, they_leave=False)
 
 

@@ -1,7 +1,5 @@
 """Reading the review queue that the grouping job has stored."""
 
-from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -79,38 +77,31 @@ class Queue:
         loose = self._in_order(outcome, None).offset(offset).limit(limit - len(found))
         return [*found, *session.scalars(loose)]
 
-    def support(
-        self, session: Session, numbers: Collection[int] | None = None
-    ) -> dict[int, list[Support]]:
-        """The compounds behind each of some groups, or of all. The largest come first."""
+    def support(self, session: Session, number: int, limit: int | None = None) -> list[Support]:
+        """The compounds behind a group, or its `limit` most typical images. The largest first."""
         compound = func.coalesce(PlateWell.compound, Image.compound)
-        solvent = func.max(case((PlateWell.role == "negative", 1), else_=0))
+        role = case((PlateWell.role == "negative", 1), else_=0)
         wells = func.coalesce(Image.well_id, -Image.id)
         distinct = (func.count(one.distinct()) for one in (wells, PlateWell.dose, Image.plate_id))
         query = (
-            self._of_groups(numbers, compound, solvent, func.count(), *distinct)
+            self._of_group(number, limit, compound, func.max(role), func.count(), *distinct)
             .outerjoin(PlateWell, PlateWell.id == Image.well_id)
-            .group_by(ReviewEntry.group_number, compound, PlateWell.role)
+            .group_by(compound)
             .order_by(func.count().desc(), compound)
         )
-        found = defaultdict(list)
-        for number, name, is_solvent, *counts in session.execute(query):
-            found[number].append(Support(name, bool(is_solvent), *counts))
-        return found
+        rows = session.execute(query)
+        return [Support(name, bool(is_solvent), *counts) for name, is_solvent, *counts in rows]
 
-    def plates(self, session: Session, numbers: Collection[int]) -> dict[int, list[PlateShare]]:
-        """The plates behind each of some groups. The largest come first."""
+    def plates(self, session: Session, number: int, limit: int | None = None) -> list[PlateShare]:
+        """The plates behind a group, likewise."""
         query = (
-            self._of_groups(numbers, Run.name, Plate.name, func.count())
+            self._of_group(number, limit, Run.name, Plate.name, func.count())
             .join(Plate, Plate.id == Image.plate_id)
             .join(Run, Run.id == Plate.run_id)
-            .group_by(ReviewEntry.group_number, Run.name, Plate.name)
+            .group_by(Run.name, Plate.name)
             .order_by(func.count().desc(), Run.name, Plate.name)
         )
-        found = defaultdict(list)
-        for number, *share in session.execute(query):
-            found[number].append(PlateShare(*share))
-        return found
+        return [PlateShare(*row) for row in session.execute(query)]
 
     def map_points(
         self, session: Session, waiting: int, most: int
@@ -120,7 +111,22 @@ class Queue:
         drawn = scrambled(ReviewEntry.features_id) <= LOTS * most // max(waiting, 1)
         return list(session.execute(query.where(ReviewEntry.outcome == "novel", drawn)))
 
-    def _waiting(self, *columns: Any) -> Select[Any]:
+    def labelled(
+        self, session: Session, label: int | str, offset: int = 0, limit: int = 0
+    ) -> tuple[int, list[int]]:
+        """How many images carry a phenotype id or a kind of label, and a page, newest first."""
+        survivors = surviving_phenotypes(session, self.assay_id)
+        ids = [id_ for id_, survivor in survivors.items() if survivor.id == label]
+        query = select(Label.image_id).where(
+            is_current(self.assay_id),
+            Label.kind == label if isinstance(label, str) else Label.phenotype_id.in_(ids),
+            *_in_run(self.run_id, Label.features_id),
+        )
+        total = session.scalars(select(func.count()).select_from(query.subquery())).one()
+        page = query.order_by(Label.id.desc()).offset(offset).limit(limit)
+        return total, list(session.scalars(page))
+
+    def _waiting(self, *columns: Any) -> Select[*tuple[Any, ...]]:
         query = select(*columns).select_from(ReviewEntry)
         return query.where(
             ReviewEntry.assay_id == self.assay_id,
@@ -128,21 +134,16 @@ class Queue:
             *_in_run(self.run_id, ReviewEntry.features_id),
         )
 
-    def _in_order(self, outcome: str, number: int | None) -> Select[Any]:
+    def _in_order(self, outcome: str, number: int | None) -> Select[*tuple[Any, ...]]:
         return (
             self._waiting(ReviewEntry.image_id)
             .where(ReviewEntry.outcome == outcome, ReviewEntry.group_number == number)
             .order_by(ReviewEntry.promise.desc(), ReviewEntry.features_id.desc())
         )
 
-    def _of_groups(self, numbers: Collection[int] | None, *columns: Any) -> Select[Any]:
-        group = ReviewEntry.group_number
-        return (
-            self._waiting(group, *columns)
-            .join(Image, Image.id == ReviewEntry.image_id)
-            .where(ReviewEntry.outcome == "novel")
-            .where(group.is_not(None) if numbers is None else group.in_(numbers))
-        )
+    def _of_group(self, number: int, limit: int | None, *columns: Any) -> Select[*tuple[Any, ...]]:
+        members = self._in_order("novel", number).limit(limit).subquery()
+        return select(*columns).join_from(members, Image, Image.id == members.c.image_id)
 
 
 def group_of(session: Session, assay_id: int, image_id: int) -> int | None:
@@ -150,21 +151,6 @@ def group_of(session: Session, assay_id: int, image_id: int) -> int | None:
     content = select(Image.features_id).where(Image.id == image_id).scalar_subquery()
     query = select(ReviewEntry.group_number).filter_by(assay_id=assay_id, features_id=content)
     return session.scalar(query)
-
-
-def labelled_images(
-    session: Session, queue: Queue, kind: str, phenotype_id: int | None, offset: int, limit: int
-) -> tuple[int, list[int]]:
-    """How many images carry a label, and a page of their ids, the newest label first."""
-    query = select(Label.image_id).where(
-        is_current(queue.assay_id), Label.kind == kind, *_in_run(queue.run_id, Label.features_id)
-    )
-    if phenotype_id is not None:
-        survivors = surviving_phenotypes(session, queue.assay_id)
-        ids = [id_ for id_, survivor in survivors.items() if survivor.id == phenotype_id]
-        query = query.where(Label.phenotype_id.in_(ids))
-    total = session.scalars(select(func.count()).select_from(query.subquery())).one()
-    return total, list(session.scalars(query.order_by(Label.id.desc()).offset(offset).limit(limit)))
 
 
 def screening_runs(session: Session, assay_id: int) -> list[Run]:

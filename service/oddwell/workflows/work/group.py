@@ -1,5 +1,6 @@
 """The job that builds an assay's review queue: its images, their groups and their order."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,7 @@ from oddwell.workflows.stages import request_grouping
 KNOWN_IMAGES = 400
 LARGE_QUEUE = 3000  # a smaller one is grouped afresh every time
 GROWTH = 0.25  # of a large one, before it is
+TELLING_GROWTH = 0.05  # of a group, before its rank is worked out again
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def _store(session: Session, made: Grouping, batch: Batch | None, *, afresh: boo
     if batch:
         insert_rows(session, ReviewEntry, _entries(made.assay_id, batch))
         insert_rows(session, ReviewGroup, _new_groups(made.assay_id, batch))
-        _rank_groups(session, made.assay_id)
+        _rank_groups(session, made.assay_id, Counter(batch.groups.member_of.tolist()))
 
 
 def _labelled(session: Session, assay_id: int) -> Sequence[int]:
@@ -143,7 +145,9 @@ def _place(
     points = np.empty((len(images), len(space.plane)), np.float32)
     for start in range(0, len(images), AT_ONCE):
         part = slice(start, start + AT_ONCE)
-        points[part] = space.points(features.load_vectors(session, images["features_id"][part]))
+        points[part] = space.points(
+            features.load_vectors(session, images["features_id"][part].tolist())
+        )
     earlier = np.array(centres, np.float32).reshape(-1, len(space.plane))
     groups = grouping.find_groups(points, earlier, open_, by_gaps=made.version_id is None)
     groups.member_of[~images["is_novel"]] = NO_GROUP
@@ -193,21 +197,16 @@ def _new_groups(assay_id: int, batch: Batch) -> Iterator[dict[str, Any]]:
         }
 
 
-def _rank_groups(session: Session, assay_id: int) -> None:
+def _rank_groups(session: Session, assay_id: int, gained: Counter[int]) -> None:
     """Reproducibility leads. Novelty at most doubles it, so one wild well cannot come first."""
-    support = Queue(assay_id).support(session)
     group = ReviewEntry.group_number
-    means = select(group, func.avg(ReviewEntry.novelty)).filter_by(assay_id=assay_id)
-    novelty = dict(session.execute(means.where(group.is_not(None)).group_by(group)).all())
-    ladder = np.sort(list(novelty.values()))
-    rows = [
-        {
-            "assay_id": assay_id,
-            "number": number,
-            "promise": (1 + grouping.reproducibility(compounds))
-            * (1 + int(ladder.searchsorted(novelty[number])) / len(ladder)),
-        }
-        for number, compounds in support.items()
-    ]
-    if rows:
-        session.execute(update(ReviewGroup), rows)
+    query = select(group, func.count(), func.avg(ReviewEntry.novelty)).filter_by(assay_id=assay_id)
+    groups = session.execute(query.where(group.is_not(None)).group_by(group)).all()
+    ladder, queue = sorted(novelty for *_, novelty in groups), Queue(assay_id)
+    for number, size, novelty in groups:
+        assert number is not None
+        if gained[number] >= TELLING_GROWTH * size and (support := queue.support(session, number)):
+            strangeness = ladder.index(novelty) / len(ladder)
+            promise = (1 + grouping.reproducibility(support)) * (1 + strangeness)
+            ranked = update(ReviewGroup).filter_by(assay_id=assay_id, number=number)
+            session.execute(ranked.values(promise=promise))
