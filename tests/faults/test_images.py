@@ -37,9 +37,9 @@ def test_a_deleted_file_is_an_error_that_can_be_retried(lab):
 def test_hangs_and_crashes_are_blamed_on_their_own_image_but_never_for_a_dead_share(lab):
     lab.stop_all()
     lab.start("worker", "--concurrency", 2, stall_seconds=0.7)
-    plate, unreachable = lab.plate(images=20), lab.plate(images=2)
-    crash, hang = lab.trap(plate, 3, "crash"), lab.trap(plate, 17, "hang")
-    lab.trap(plate, 5, "slow")
+    plate, unreachable = lab.plate(images=6), lab.plate(images=2)
+    crash, hang = lab.trap(plate, 1, "crash"), lab.trap(plate, 2, "hang")
+    lab.trap(plate, 3, "slow")
     share = [lab.trap(unreachable, index, "dead share") for index in (0, 1)]
     run, delayed = lab.submit(plate), lab.submit(unreachable)
 

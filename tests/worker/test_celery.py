@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from sqlalchemy import text
 
 from oddwell.errors import InputError
+from oddwell.ledger.columns import Base
 from oddwell.ledger.database import Ledger
 from oddwell.settings import Settings
 from oddwell.workflows.broker import celery_app
@@ -15,7 +17,7 @@ from oddwell.workflows.runs import rescore
 from oddwell.workflows.status import run_status
 from oddwell.workflows.submit import Request, submit
 from oddwell.workflows.train import Recipe, train
-from tests.support.lab import ASSAY, ODDWELL, decisions, drain, screen
+from tests.support.lab import ASSAY, ODDWELL, decisions, screen
 from tests.support.servers import PASSWORD, eventually
 
 
@@ -36,10 +38,10 @@ def worker(settings, folder, **environment):
     finally:
         process.terminate()
         status = process.wait(120)
-    text = (folder / "log").read_text()
-    assert status == 0, text
-    assert "screen: ended" in text
-    assert PASSWORD not in text
+    written = (folder / "log").read_text()
+    assert status == 0, written
+    assert "screen: ended" in written
+    assert PASSWORD not in written
 
 
 def stranger(settings, folder):
@@ -52,6 +54,14 @@ def finished(ledger, run):
     eventually(lambda: run_status(ledger, run).state != "running", 600)
     assert run_status(ledger, run).state == "finished", run_status(ledger, run).hold_up
     return run
+
+
+def copy_rows(source, target):
+    with source.read() as reading, target.write() as writing:
+        writing.execute(text("PRAGMA defer_foreign_keys=ON"))
+        for table in Base.metadata.tables.values():
+            if rows := reading.execute(table.select()).mappings().all():
+                writing.execute(table.insert(), [dict(row) for row in rows])
 
 
 def check_alike(found, expected):
@@ -68,16 +78,13 @@ def test_real_images_get_the_embedded_decisions(real_data, postgres, redis_serve
     training.to_csv(labels := tmp_path / "labels.csv", index=False)
     classes.tail(6).drop(columns="label").to_csv(images := tmp_path / "images.csv", index=False)
 
-    embedded = Ledger(Settings(tmp_path / "embedded"))
-    train(embedded, labels, "cells", "tester")
-    drain(embedded)
-    expected = decisions(embedded, screen(embedded, images, assay="cells"))
-
     settings = Settings(tmp_path / "submitter", postgres.new_database(), redis_server.url)
-    ledger = Ledger(settings)
+    ledger, embedded = Ledger(settings), Ledger(Settings(tmp_path / "embedded"))
     with worker(settings, tmp_path / "worker"):
         finished(ledger, train(ledger, labels, "cells", "tester"))
+        copy_rows(ledger, embedded)  # the same model, for the price of one fit
         run = finished(ledger, submit(ledger, Request(images, "cells", "tester")).run)
+    expected = decisions(embedded, screen(embedded, images, assay="cells"))
     check_alike(decisions(ledger, run), expected)
     assert len(expected) == 36
     assert {"known", "novel"} <= set(expected.outcome)

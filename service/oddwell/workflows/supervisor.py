@@ -50,7 +50,8 @@ class Supervisor:
                     worker.kill()
 
     def bury(self, pid: int, *, crashed: bool) -> None:
-        del self._workers[pid], self._last_awake[pid]
+        self._workers.pop(pid, None)
+        self._last_awake.pop(pid, None)
         self._dead.put((pid, crashed))
 
     def stop(self) -> None:

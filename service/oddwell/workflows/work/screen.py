@@ -15,7 +15,6 @@ from oddwell.ledger.tables import Assay, Decision, Image, Run
 from oddwell.workflows.work import storage
 from oddwell.workflows.work.network import load_extractor
 from oddwell.workflows.work.reader import Reading, read_images
-from oddwell.workflows.work.scorer import Unit, load_scorer
 
 FATAL_STRIKES = 3  # workers that one image may take down before it is blamed
 MOST_DOUBTS = 2  # times a file is looked for again while the files beside it can be read
@@ -28,7 +27,6 @@ def screen_images(ledger: Ledger, job: jobs.Claim) -> None:
         query = select(Image.id, Image.plate_id, Image.features_id, Image.problem, Image.source)
         images = session.execute(query.where(Image.id.in_(job.payload["images"]))).all()
     assert network_id is not None
-    scorer = load_scorer(ledger, run.version_id) if run.version_id else None
     unread = {
         image.id: ImageSource.from_json(image.source)
         for image in images
@@ -38,6 +36,10 @@ def screen_images(ledger: Ledger, job: jobs.Claim) -> None:
         return _split(ledger, job)
     reading = _read(ledger, job, network_id, unread) if unread else Reading()
     doubts = _blame_lost_files(ledger, run, reading, unread, job.payload.get("doubts", 0))
+    # Not before now: scikit-learn would double the time that each crash costs.
+    from oddwell.workflows.work.scorer import Unit, load_scorer
+
+    scorer = load_scorer(ledger, run.version_id) if run.version_id else None
     units = [
         Unit(
             image.id,

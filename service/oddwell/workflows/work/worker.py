@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from contextlib import suppress
 from pkgutil import resolve_name
 
 from sqlalchemy import select, update
@@ -50,6 +51,9 @@ class Worker:
 
     def start_heartbeat(self) -> None:
         """From now until the process ends, show that it lives and renew its leases."""
+        # A restarted container reuses its names, and this process must not answer for old jobs.
+        with suppress(*OUTAGES), self.ledger.write() as session:
+            jobs.release(session, processes.process_name(), crashed=True)
         threading.Thread(target=self._show_life, daemon=True).start()
 
     def take_job(self) -> bool:
