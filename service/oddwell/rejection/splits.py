@@ -14,7 +14,7 @@ def single_group_phenotypes(labels: np.ndarray, groups: np.ndarray) -> list[str]
 def held_out_units(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Number the groups (n,). A phenotype with one group can only be split image by image."""
     units = np.unique(groups, return_inverse=True)[1]
-    alone = np.isin(labels, single_group_phenotypes(labels, groups))
+    alone = np.isin(labels.astype(str), single_group_phenotypes(labels, groups))
     return np.where(alone, len(labels) + np.arange(len(labels)), units)
 
 
