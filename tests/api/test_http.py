@@ -1,6 +1,7 @@
 import shutil
 from urllib.parse import quote
 
+import psycopg
 import pytest
 from fastapi.testclient import TestClient
 
@@ -143,11 +144,13 @@ def test_a_large_body_is_refused_whether_or_not_it_says_its_length(api):
 def test_an_outage_of_the_database_is_a_503_that_passes(postgres, tmp_path):
     ledger = Ledger(Settings(tmp_path, postgres.new_database()))
     api = TestClient(create_app(ledger, "127.0.0.1"), base_url="http://localhost")
-    postgres.stop()
-    try:
+    server, _, name = ledger.settings.database_url.rpartition("/")
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        sessions = "FROM pg_stat_activity WHERE datname = %s"
+        admin.execute(f"SELECT pg_terminate_backend(pid, 120000) {sessions}", [name])
         answers = [api.get("/health"), api.get("/runs/a")]
-    finally:
-        postgres.start()
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     for answer in answers:
         assert answer.status_code == 503
         assert "database" in answer.json()["detail"]
