@@ -48,7 +48,9 @@ def read_images(
     stall_seconds: float,
 ) -> Reading:
     """Read images whose files have just answered. One that takes too long ends the process."""
-    reading, digests, stored = Reading(), {}, {}
+    reading = Reading()
+    digests: dict[int, str] = {}
+    stored: dict[str, int] = {}
     rows: dict[str, dict[str, Any]] = {}
     # Hashing runs ahead, which also brings the next files from a share into memory.
     threads = min(len(sources), os.cpu_count() or 1) if extractor.on_gpu else 1
