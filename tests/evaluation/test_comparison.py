@@ -3,6 +3,7 @@ import pytest
 
 from oddwell.evaluation.comparison import allowance, compare
 from oddwell.evaluation.held_out import Examples
+from oddwell.rejection.chow import ChowRejector
 from oddwell.rejection.methods import DEFAULT_METHOD, make_rejector
 from tests.support.clusters import clusters, joined
 
@@ -50,6 +51,17 @@ def test_swapped_labels_wait_although_they_are_consistent(against_active):
     assert not against_active(
         Examples(ACTIVE.X, np.roll(ACTIVE.labels, 60), ACTIVE.groups)
     ).no_worse
+
+
+def test_false_rejects_may_rise_as_far_as_the_rate_that_was_promised():
+    class Lucky(ChowRejector):
+        def fit(self, *examples):
+            super().fit(*examples).max_novelty_ += 8
+            return self
+
+    comparison = compare(Lucky(0.1), ACTIVE, ChowRejector(0.1), ACTIVE, None)
+    assert comparison.candidate["false_reject"] - comparison.active["false_reject"] > 0.05
+    assert comparison.no_worse, comparison.reason
 
 
 def test_a_flood_of_false_rejects_waits(against_active):

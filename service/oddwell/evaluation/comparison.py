@@ -58,7 +58,11 @@ def compare(
     if not after["images"]:
         return Comparison(False, "There are too few labels to compare the versions.", before, after)
 
-    faults = _losses(tested, active, candidate) + _contradictions(active_examples, tested, active)
+    # An active version that happened to reject less than it may is no standard for the next.
+    promised = getattr(active_rejector, "false_reject", 0)
+    spare = max(min(after["false_reject"], promised) - before["false_reject"], 0)
+    faults = _losses(tested, active, candidate, spare)
+    faults += _contradictions(active_examples, tested, active)
     if faults:
         return Comparison(False, " ".join(faults), before, after)
     measures = "known accuracy, false rejects and left-out rejection"
@@ -83,24 +87,26 @@ def _where_both_called(calls: HeldOutCalls, other: HeldOutCalls) -> HeldOutCalls
     )
 
 
-def _losses(tested: Examples, active: HeldOutCalls, candidate: HeldOutCalls) -> list[str]:
+def _losses(
+    tested: Examples, active: HeldOutCalls, candidate: HeldOutCalls, spare: float
+) -> list[str]:
     units = held_out_units(tested.labels, tested.groups)
     as_known = np.stack([active.as_known, candidate.as_known])
     as_unknown = np.stack([active.as_unknown, candidate.as_unknown])
     faults = []
-    for change, worse, calls, events in (
-        ("Known accuracy fell", -1, as_known, as_known == tested.labels),
-        ("False rejects rose", +1, as_known, is_rejected(as_known)),
-        ("Left-out rejection fell", -1, as_unknown, is_rejected(as_unknown)),
+    for change, worse, calls, events, excused in (
+        ("Known accuracy fell", -1, as_known, as_known == tested.labels, spare),
+        ("False rejects rose", +1, as_known, is_rejected(as_known), spare),
+        ("Left-out rejection fell", -1, as_unknown, is_rejected(as_unknown), 0),
     ):
         if not (rows := calls[0] != "").any():
             continue
         before, after = events[:, rows].astype(float)
         losses = worse * (after - before)
-        if losses.mean() > (allowed := allowance(losses, units[rows])):
+        if losses.mean() > (allowed := excused + allowance(losses, units[rows])):
             faults.append(
                 f"{change} from {before.mean():.1%} to {after.mean():.1%}, "
-                f"where noise allows {100 * allowed:.1f} points."
+                f"where {100 * allowed:.1f} points are allowed."
             )
     return faults
 

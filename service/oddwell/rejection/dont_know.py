@@ -67,7 +67,8 @@ class DontKnowRejector(Rejector):
     """Novel where the odds of "don't know" pass those of all but `false_reject` of known images.
 
     Wide features are first reduced to their log-distances from the class means. The network learns
-    those of held-out groups, because an image lies nearer to a mean that it helped to fit.
+    those of held-out groups, because an image lies nearer to a mean that it helped to fit. The cut
+    suits only the networks of the folds, so those are kept and averaged.
     """
 
     false_reject: float = 0.05
@@ -91,14 +92,10 @@ class DontKnowRejector(Rejector):
         if self.width_ > PLAIN_WIDTH:
             self.gaussians_, distances = cross_fitted(X, targets, parts, AXES, self.seed)
             points = np.log1p(distances)
-
-        def trained(used: np.ndarray) -> Perceptron:
-            return Perceptron.train(
-                points[used], targets[used], self.outside_points, self.penalty, self.seed
-            )
-
-        self.network_ = trained(np.full(len(X), True))
-        logits = np.concatenate([trained(~out).logits(points[out]) for out in parts])
+        settings = self.outside_points, self.penalty, self.seed
+        self.networks_ = [Perceptron.train(points[~out], targets[~out], *settings) for out in parts]
+        pairs = zip(self.networks_, parts, strict=True)
+        logits = np.concatenate([network.logits(points[out]) for network, out in pairs])
         self.held_out_novelty_ = np.sort(_novelty(logits))
         self.max_novelty_ = arrays.rate_threshold(self.held_out_novelty_, self.false_reject)
         self.cautions_ = arrays.group_cautions(labels, groups)
@@ -107,8 +104,9 @@ class DontKnowRejector(Rejector):
 
     def decide(self, X: ArrayLike) -> Decisions:
         X = arrays.as_vectors(X, self.width_)
-        views = [np.log1p(part.squared_distances(X)) for part in self.gaussians_] or [X]
-        logits = np.mean([self.network_.logits(points) for points in views], axis=0)
+        views = [np.log1p(part.squared_distances(X)) for part in self.gaussians_]
+        pairs = zip(self.networks_, views or [X] * len(self.networks_), strict=True)
+        logits = np.mean([network.logits(points) for network, points in pairs], axis=0)
         novelty = _novelty(logits)
         novel = novelty > self.max_novelty_
         return arrays.assemble(
