@@ -53,7 +53,7 @@ def compare(
     active = cross_validate(active_rejector, earlier, tested, folds, shared, drift)
     candidate = cross_validate(candidate_rejector, tested, tested, folds, shared, drift)
     active, candidate = _where_both_called(active, candidate), _where_both_called(candidate, active)
-    method = {"method": describe(tested, shared, len(candidate_examples))}
+    method: dict[str, Any] = {"method": describe(tested, shared, len(candidate_examples))}
     before, after = figures(tested, active) | method, figures(tested, candidate) | method
     if not after["images"]:
         return Comparison(False, "There are too few labels to compare the versions.", before, after)

@@ -100,7 +100,8 @@ def evaluate(
     for hidden in unknown_by_round:
         known = np.isin(labels, np.setdiff1d(eligible, hidden))
         training = known.copy()
-        training[known] = deal(labels[known], groups[known], [80, 20], random.integers(2**32)) != 1
+        parts = deal(labels[known], groups[known], [80, 20], int(random.integers(2**32)))
+        training[known] = parts != 1
         tested = (known & ~training) | np.isin(labels, hidden)
         own_drift = shifts[training[sources]] if training[sources].any() else None
         split = Round(vectors, tiles, labels, groups, training, tested, own_drift)

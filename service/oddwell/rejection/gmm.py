@@ -79,7 +79,7 @@ class MixtureRejector(Rejector):
     def choose(self, candidates: Candidates) -> Self:
         """Learn every candidate's thresholds, and keep the best on the held-out images."""
         densities, targets = candidates.log_densities, candidates.targets
-        classes = np.arange(len(self.classes_))
+        classes = list(range(len(self.classes_)))
         rule = by_regression if self.threshold == "regression" else by_balance
         one_vs_one = self.contrast == "1-vs-1"
         thresholds = np.array(

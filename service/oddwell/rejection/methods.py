@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from oddwell.errors import InputError
 
@@ -40,7 +40,7 @@ def make_rejector(
 
 
 def _checked(
-    method: str, options: Mapping[str, object], types: Mapping[str, object]
+    method: str, options: Mapping[str, object], types: Mapping[str, Any]
 ) -> dict[str, object]:
     from pydantic import TypeAdapter, ValidationError
 

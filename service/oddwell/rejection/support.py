@@ -44,5 +44,6 @@ class Support:
         steps = self.radius * random.uniform(1, 3, (len(directions), 1))
         near = random.choice(self.points, len(directions)) + steps * directions
         near = near[~self.contains(near)][: count // 2]
-        far = random.uniform(*self.box, shape)
+        low, high = self.box
+        far = random.uniform(low, high, shape)
         return np.concatenate([near, far[~self.contains(far)]])[:count]

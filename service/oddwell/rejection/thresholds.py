@@ -26,7 +26,7 @@ def by_regression(own: np.ndarray, others: np.ndarray, penalty: float = PENALTY)
     """
     scores = np.concatenate([own, others], axis=-1)
     tags = np.arange(scores.shape[-1]) < own.shape[-1]
-    shares = 0.5 / np.where(tags, own.shape[-1], others.shape[-1])
+    shares = np.where(tags, 0.5 / tags.sum(), 0.5 / (~tags).sum())
     slope, offset = np.zeros((2, *scores.shape[:-1], 1))
     for _ in range(NEWTON_STEPS):
         fitted = expit(slope * scores + offset)
