@@ -6,17 +6,17 @@ from pathlib import Path
 from streamlit.starlette import App
 
 from oddwell.exposure import check_exposure
+from oddwell.plates import platemap
 from oddwell.settings import Settings
 from oddwell_dashboard import gate, shell
 from oddwell_dashboard.colours import ACCENT
 
 SCRIPT = Path(__file__).with_name("app.py")
-UPLOAD_MEGABYTES = 50
 CONFIG = {
     "server.headless": True,
     "server.showEmailPrompt": False,
     "server.fileWatcherType": "none",
-    "server.maxUploadSize": UPLOAD_MEGABYTES,
+    "server.maxUploadSize": platemap.MAX_BYTES // 2**20,
     "server.enableAgentApi": False,
     "browser.gatherUsageStats": False,
     "global.developmentMode": False,

@@ -1,6 +1,7 @@
 """The Compounds page: the hit list, and what each compound did at each dose."""
 
 from dataclasses import replace
+from itertools import accumulate
 
 import pandas as pd
 import streamlit as st
@@ -17,7 +18,7 @@ from oddwell_dashboard.text import count
 from oddwell_dashboard.views import doses, parts
 
 ROWS_A_PAGE = 10
-MOST_RANKED = 2000
+NOVEL_WELLS_RANKED = 2500  # compounds are taken, most often novel first, until they hold this many
 LISTS = {"hits": "Novel hits", "all": "All compounds"}
 
 
@@ -78,15 +79,17 @@ def _kept(_session: Session, _compounds: Compounds, identity: tuple) -> pd.DataF
 
 
 def _rank(session: Session, compounds: Compounds) -> pd.DataFrame:
-    names = compounds.most_novel(session, MOST_RANKED)
+    novel = compounds.most_novel(session, NOVEL_WELLS_RANKED + 1)
+    fitting = sum(held <= NOVEL_WELLS_RANKED for held in accumulate(novel.values()))
+    names = list(novel)[: max(fitting, ROWS_A_PAGE)]
     hits = rank_hits(compounds.replicates(session, names)).set_index("compound")
-    hits.attrs["is_cut_short"] = len(names) == MOST_RANKED
+    hits.attrs["cut_at"] = len(names) if len(names) < len(novel) else None
     return hits
 
 
 def _overview(hits: pd.DataFrame) -> str:
-    if hits.attrs["is_cut_short"]:
-        return f"Only the {MOST_RANKED:,} most often novel are ranked here. The download ranks all."
+    if cut_at := hits.attrs["cut_at"]:
+        return f"Only the {cut_at:,} most often novel are ranked here. The download ranks all."
     return f"{count(len(hits), 'novel hit')}, {hits.reproducible.sum():,} of them reproduced."
 
 

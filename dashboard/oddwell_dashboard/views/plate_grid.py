@@ -92,9 +92,9 @@ def _well(found: CalledWell, picked: str, colours: dict[str, str], scale: Scale 
     well, call = found.well, found.call if found.images else "not imaged"
     kind = "missing" if not found.images else "failed" if call in FAILED else ""
     fill = scale.fill(well.id) if scale else colours[found.call]
-    value = (
-        scale and well.id in scale.values and f"{scale.name} {scale.text(scale.values[well.id])}"
-    )
+    value = None
+    if scale and well.id in scale.values:
+        value = f"{scale.name} {scale.text(scale.values[well.id])}"
     return WELL.format(
         kind=f"{kind} {'control' * (well.role in ROLES)}",
         fill=fill,

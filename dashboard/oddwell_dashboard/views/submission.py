@@ -1,6 +1,7 @@
 """The form that submits a run, with a preview of what it would submit."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -125,7 +126,7 @@ def _summarise(found: Survey) -> Preview:
     ignored = defaultdict(list)
     for file, reason in found.ignored:
         ignored[reason].append(Path(file).name)
-    tables = {
+    tables: dict[tuple[str, ...], Sequence[Sequence[object]]] = {
         ("Plate", "Wells", "Sites", "Time points", "Images"): plates,
         ("Ignored", "Files", "For example"): [(why, len(f), f[0]) for why, f in ignored.items()],
     }

@@ -11,6 +11,7 @@ from oddwell.ledger.labels import phenotype_names
 from oddwell.ledger.tables import Decision, Image, Plate, PlateWell, Run
 
 Tallies = dict[Any, Counter[str]]  # any key that is asked for gives a counter, if only an empty one
+Counts = Select[Any, Any, Any, Any]  # a key, then COUNTED
 
 CALL = (Decision.outcome, Decision.nearest_id)
 COUNTED = (*CALL, func.count())
@@ -75,12 +76,12 @@ def on_plates_of(run_id: int) -> ColumnElement[bool]:
     return PlateWell.plate_id.in_(select(Plate.id).where(Plate.run_id == run_id))
 
 
-def _of_wells(run: Run, key: Any) -> Select[Any]:
+def _of_wells(run: Run, key: Any) -> Counts:
     query = select(key, *COUNTED).select_from(PlateWell).join(Image, Image.well_id == PlateWell.id)
     return query.join(Decision, decided_in(run)).where(on_plates_of(run.id)).group_by(key, *CALL)
 
 
-def _tallies(session: Session, run: Run, query: Select[Any]) -> Tallies:
+def _tallies(session: Session, run: Run, query: Counts) -> Tallies:
     names, tallies = phenotype_names(session, run.assay_id), defaultdict[Any, Counter[str]](Counter)
     for key, outcome, nearest_id, images in session.execute(query):
         tallies[key][call_name(names, outcome, nearest_id)] += images

@@ -30,16 +30,16 @@ class Compounds:
         query = self._names(containing).order_by("compound")
         return list(session.scalars(query.limit(limit).offset(offset)))
 
-    def most_novel(self, session: Session, limit: int) -> list[str]:
-        """Those with the most novel replicates and, among equals, the strangest."""
+    def most_novel(self, session: Session, limit: int) -> dict[str, int]:
+        """How many novel replicates each has: the most first and, among equals, the strangest."""
         replicates = self._replicates().subquery().c
         query = (
-            select(replicates.compound)
+            select(replicates.compound, func.count())
             .where(replicates.outcome == "novel", replicates.compound != "")
             .group_by(replicates.compound)
             .order_by(func.count().desc(), func.avg(replicates.novelty).desc())
         )
-        return list(session.scalars(query.limit(limit)))
+        return dict(session.execute(query.limit(limit)).all())
 
     def replicates(self, session: Session, names: list[str]) -> pd.DataFrame:
         """No more of each replicate than `rank_hits` needs."""

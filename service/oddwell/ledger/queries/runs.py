@@ -50,5 +50,5 @@ def versions_that_scored(session: Session, run: Run) -> list[ModelVersion]:
 
 
 def has_errors(session: Session, run_id: int) -> bool:
-    broken = exists().where(Image.run_id == run_id, Image.problem.is_not(None))
-    return bool(session.scalar(select(broken)))
+    broken = select(Image.id).where(Image.run_id == run_id, Image.problem.is_not(None))
+    return session.scalar(broken.limit(1)) is not None
