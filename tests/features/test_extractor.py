@@ -68,10 +68,10 @@ def test_drift_shifts_let_defocus_pass_but_not_a_new_phenotype(extractor_for, sp
     def vectors(images):
         return [features(extractor, pixels).vector for pixels in images]
 
-    training = [spots(1, 100, radius, seed) for radius in (2, 4) for seed in range(30)]
+    training = [spots(1, 100, 3 + seed // 30, seed) for seed in range(60)]
     X, y = vectors(training), ["small"] * 30 + ["large"] * 30
-    blurred = vectors(defocus(spots(1, 100, 4, seed), 0.45) for seed in range(50, 70))
-    new = vectors(spots(1, 100, 9, seed) for seed in range(70, 80))
+    blurred = vectors(defocus(spots(1, 100, 4, seed), 0.45) for seed in range(100, 140))
+    new = vectors(spots(1, 100, 9, seed) for seed in range(140, 150))
     naive = PrototypeRejector().fit(X, y)
     model = PrototypeRejector().fit(X, y, drift=drift_shifts(extractor, training[6:54]))
     assert np.mean(naive.predict(blurred) == "large") < 0.5

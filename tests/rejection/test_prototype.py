@@ -120,6 +120,20 @@ def test_drift_is_forgiven_only_along_its_own_directions():
     assert rejected(model, new + MEANS[9]) < 0.1 < 0.9 < rejected(model, new + MEANS[8])
 
 
+def test_shifts_measured_on_the_training_images_do_not_flatter_the_calibration():
+    means = np.pad(MEANS, [(0, 0), (0, 400)])
+    random = np.random.default_rng(0)
+    peculiar = random.normal(size=(100, 440)) / 6  # more kinds of variation than images
+
+    def images(count, seed):
+        X, y, _ = sample([count] * 2, seed, means=means)
+        return X + random.normal(size=(len(X), 100)) @ peculiar, y
+
+    X, y = images(24, 0)
+    model = PrototypeRejector().fit(X, y, drift=np.vstack([-0.1 * X, -0.3 * X]))
+    assert rejected(model, images(200, 1)[0]) < 0.12
+
+
 @pytest.mark.parametrize(
     ("X", "y", "cause"),
     [

@@ -34,14 +34,18 @@ def drift_shifts(extractor: Extractor, images: Iterable[np.ndarray]) -> np.ndarr
     """The shifts (n, D) of the vectors of images (channels, height, width) under mild drift."""
     random = np.random.default_rng(0)
     pixel = max(1, extractor.network.preprocessing.tiling.side / TILE)
+
+    def relit(pixels: np.ndarray) -> np.ndarray:
+        slope, angle, vignette = random.uniform((0, 0, -0.1), (0.3, 2 * np.pi, 0.25))
+        return shade(pixels, slope, angle, vignette)
+
     shifts: list[np.ndarray] = []
     for pixels in images:
-        shaded = shade(pixels, 0.15, random.uniform(0, 2 * np.pi), random.uniform(-0.1, 0.15))
         copies = (
             pixels,
-            defocus(pixels, pixel * random.uniform(0.35, 0.65)),
+            defocus(relit(pixels), pixel * random.uniform(0.35, 0.65)),
             defocus(pixels, pixel * random.uniform(0.65, 1.1)),
-            add_noise(shaded, pixel * random.uniform(0.02, 0.08), random),
+            add_noise(relit(pixels), pixel * random.uniform(0.02, 0.08), random),
         )
         plain, *drifted = extractor.extract([extractor.prepare(copy) for copy in copies])
         shifts.extend(features.vector - plain.vector for features in drifted)
