@@ -62,6 +62,15 @@ class Lab:
             queue = Queue(find_assay(session, self.assay).id)
             return [queue.members(session, one.number) for one in queue.overview(session).groups]
 
+    def lone_images(self) -> list[int]:
+        """The rest of the queue, in the order of the page: novel, then ambiguous."""
+        grouped = sum(map(len, self.groups()))
+        with self.ledger.read() as session:
+            queue = Queue(find_assay(session, self.assay).id)
+            overview = queue.overview(session)
+            novel = queue.page(session, overview, "novel", grouped, overview.novel)
+            return novel + queue.page(session, overview, "ambiguous", 0, overview.ambiguous)
+
     def refit(self) -> tuple[int, str]:
         """The newest version's number, and what came of the refit."""
         request_refit(self.ledger, self.assay, AUTHOR)
@@ -91,7 +100,8 @@ def deal_wells(fields: pd.DataFrame, seed: int) -> list[pd.DataFrame]:
 
 def purity(groups: list[list[int]], truth: pd.Series) -> float:
     """The share of grouped images that show their group's commonest mode of action."""
-    return sum(truth[group].value_counts().max() for group in groups) / sum(map(len, groups))
+    commonest = sum(truth[group].value_counts().max() for group in groups)
+    return commonest / sum(map(len, groups)) if groups else np.nan
 
 
 def is_enough(given: Counter[str], withheld: tuple[str, ...]) -> bool:
@@ -107,15 +117,15 @@ def one_by_one(images: pd.DataFrame, withheld: tuple[str, ...]) -> float:
 
 
 def discover(lab: Lab, thirds: list[pd.DataFrame], withheld: tuple[str, ...]) -> dict[str, object]:
-    """The reviewer gives each group, in order, its commonest label, and never removes a stray."""
+    """The reviewer goes down the queue, gives a group its commonest label, and removes no stray."""
     lab.train(thirds[0][~thirds[0].label.isin(withheld)])
     images, groups = lab.images(lab.screen(thirds[1], "reviewed")), lab.groups()
     given: Counter[str] = Counter()
-    actions = 0
-    while actions < len(groups) and not is_enough(given, withheld):
-        name = images.truth[groups[actions]].mode()[0]
-        label_images(lab.ledger, lab.assay, groups[actions], AUTHOR, "phenotype", name)
-        given[name] += len(groups[actions])
+    units, actions = [*groups, *([image] for image in lab.lone_images())], 0
+    while actions < len(units) and not is_enough(given, withheld):
+        name = images.truth[units[actions]].mode()[0]
+        label_images(lab.ledger, lab.assay, units[actions], AUTHOR, "phenotype", name)
+        given[name] += len(units[actions])
         actions += 1
     version, outcome = lab.refit()
     unseen = lab.screen(thirds[2], "unseen")
@@ -123,8 +133,9 @@ def discover(lab: Lab, thirds: list[pd.DataFrame], withheld: tuple[str, ...]) ->
     is_new = after.truth.isin(withheld)
     return {
         "queue": images.outcome.isin(("novel", "ambiguous")).sum(),
+        "new rejected %": 100 * (images.outcome != "known")[images.truth.isin(withheld)].mean(),
         "groups": len(groups),
-        "grouped %": 100 * sum(map(len, groups)) / (images.outcome == "novel").sum(),
+        "grouped": sum(map(len, groups)),
         "purity %": 100 * purity(groups, images.truth),
         "actions": actions if is_enough(given, withheld) else np.nan,
         "labels": given.total(),
@@ -163,7 +174,9 @@ def main(count: int) -> None:
             lab, withheld = Lab(ledger, f"pair-{seed}", truth), pairs[seed]
             rows[" + ".join(withheld)] = discover(lab, deal_wells(fields, seed), withheld)
         table = pd.DataFrame.from_dict(rows, orient="index")
+        learnt = table[table.actions.notna()]
         table.loc["Mean"] = table.mean(numeric_only=True)
+        table.loc[f"Mean of the {len(learnt)} learnt"] = learnt.mean(numeric_only=True)
         print(table.round(1).to_string())
         print(start_without_labels(Lab(ledger, "unlabelled", truth), deal_wells(fields, 0)))
 

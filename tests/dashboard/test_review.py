@@ -1,9 +1,12 @@
 import pytest
 from playwright.sync_api import expect
 
+from oddwell.workflows.assays import Imaging
 from oddwell.workflows.review.queue import regroup
+from oddwell.workflows.versions import set_pinned
 from tests.support.browser import settle
 from tests.support.lab import ASSAY, NEW, TRAINED, drain, draw_plate, screen
+from tests.support.review import Screened
 from tests.support.servers import eventually
 
 HOSTILE = "<img src=x> **b** [l](y) :red[c]"
@@ -11,6 +14,11 @@ HOSTILE = "<img src=x> **b** [l](y) :red[c]"
 
 def html(app):
     return "".join(element.proto.body for element in app.get("html"))
+
+
+def press(app, label):
+    next(button for button in app.button if button.label == label).click()
+    assert not app.run().exception
 
 
 def test_reviewing_in_a_browser(screened, dashboard, page, tmp_path):
@@ -59,7 +67,7 @@ def test_every_view_and_link(screened, view):
     for image in ("999", "abc", "9" * 30, "-1"):
         assert "has no image" in view(settings, "review", image=image).error[0].value
 
-    screened.label(members, "curly")
+    screened.label(screened.waiting(), "curly")
     regroup(screened.ledger, ASSAY)
     assert "needs a worker" in view(settings, "review").warning[0].value
     drain(screened.ledger)
@@ -69,14 +77,10 @@ def test_every_view_and_link(screened, view):
 
 
 def test_renaming_refitting_and_rescoring(screened, view):
-    def press(label):
-        next(button for button in app.button if button.label == label).click()
-        assert not app.run().exception
-
     def rename(name):
         next(box for box in app.selectbox if box.label == "Rename").select("curly")
         app.main.text_input[0].input(name)
-        press("Rename")
+        press(app, "Rename")
 
     screened.label(screened.row("D")[:5], "curly")
     app = view(screened.ledger.settings, "review", list="phenotypes")
@@ -87,13 +91,27 @@ def test_renaming_refitting_and_rescoring(screened, view):
     assert "5 images labelled coiled" in html(app)
 
     screened.label(screened.row("D")[5:], "coiled")
-    press("Refit now")
+    set_pinned(screened.ledger, ASSAY, True, "ada")
+    press(app, "Refit now")
     drain(screened.ledger)
-    app.run()
-    press("Rescore 1 run")
+    press(app.run(), "Use version 2 anyway")
+    press(app, "Rescore 1 run")
     drain(screened.ledger)
     app = view(screened.ledger.settings, "review", image=str(screened.row("D")[0]))
     assert "Called coiled" in html(app)
+
+
+def test_an_assay_without_a_model_is_led_to_its_first(screened, pictures, view):
+    ledger = screened.ledger
+    new = Screened(ledger, screen(ledger, pictures.plate, assay="new", new_assay=Imaging()), "new")
+    app = view(ledger.settings, "review", assay="new")
+    assert app.button("review-refit").disabled
+    press(app, "Open group 1")
+    assert "No model has decided" in html(app)
+    new.label(new.row("A"), "healthy")
+    press(app, "All groups")
+    press(app, "Train the first model")
+    assert "Fitting a new version" in app.warning[0].value
 
 
 @pytest.mark.parametrize("shown", ["groups", "novel", "ambiguous"])

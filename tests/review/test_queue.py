@@ -15,6 +15,7 @@ from oddwell.workflows.refit import request_refit
 from oddwell.workflows.review.evidence import evidence_for
 from oddwell.workflows.review.phenotypes import standings
 from oddwell.workflows.review.queue import group_of, regroup
+from oddwell.workflows.versions import promote
 from oddwell.workflows.work import group
 from tests.support.lab import ASSAY, NEW, SIZE, decisions, drain, draw_plate, screen
 from tests.support.review import Screened
@@ -57,6 +58,8 @@ def test_what_a_new_version_knows_leaves_the_queue(screened):
     unlabelled = screened.groups()[0][:2]
     screened.label([image for image in new if image not in unlabelled], "curly")
     request_refit(ledger, ASSAY, "ada")
+    drain(ledger)
+    promote(ledger, ASSAY, 2, "ada")
     drain(ledger)
     before_rescoring = screened.waiting()
     assert not set(unlabelled) & set(before_rescoring)
@@ -117,8 +120,8 @@ def test_a_grouping_that_is_overtaken_is_done_again(screened, monkeypatch):
 
 
 @on_sqlite
-def test_a_lab_without_labels_names_groups_and_trains(empty_ledger, pictures, tmp_path):
-    ledger, plate = empty_ledger, shutil.copytree(pictures.plate, tmp_path / "plate1")
+def test_a_lab_without_labels_names_groups_and_trains(screened, pictures, tmp_path):
+    ledger, plate = screened.ledger, shutil.copytree(pictures.plate, tmp_path / "plate1")
     tifffile.imwrite(plate / "plate1_E01_s1.tif", draw_blank(np.random.default_rng(0), size=SIZE))
     screened = Screened(ledger, screen(ledger, plate, assay="new", new_assay=Imaging()), "new")
     row_of = {image: letter for letter in "ABCD" for image in screened.row(letter)}

@@ -87,6 +87,8 @@ def _lists(desk: Desk) -> None:
         "labelled": "Labelled",
         "phenotypes": "Phenotypes and history",
     }
+    if not desk.has_model:
+        del titles["ambiguous"]
     view = shell.choose(
         "View",
         list(titles),
@@ -109,7 +111,8 @@ def _lists(desk: Desk) -> None:
 def _waiting(desk: Desk, outcome: str) -> None:
     total = desk.overview.novel if outcome == "novel" else desk.overview.ambiguous
     if not total:
-        st.info(f"No {outcome} image is waiting. They arrive here when a run finishes.")
+        what = outcome if desk.has_model else "unlabelled"
+        st.info(f"No {what} image is waiting. They arrive here when a run finishes.")
         return
     if outcome == "ambiguous":
         st.caption("These lie between two known phenotypes. Labelling them sharpens the border.")

@@ -10,6 +10,7 @@ from oddwell.workflows import runs
 from oddwell.workflows.refit import list_refits, request_refit
 from oddwell.workflows.review.phenotypes import Standing
 from oddwell.workflows.review.queue import newest_grouping_job, regroup, screening_runs
+from oddwell.workflows.versions import promote
 from oddwell_dashboard import shell
 from oddwell_dashboard.review import markup
 from oddwell_dashboard.review.desk import Desk
@@ -41,6 +42,8 @@ def show_progress(desk: Desk) -> None:
             ):
                 request_refit(shell.ledger(), desk.assay.name, shell.author())
                 st.rerun()
+            if refit and refit.outcome == "waiting":
+                _offer_promotion(desk, desk.session.get_one(ModelVersion, refit.version_id))
             _offer_rescoring(desk)
         if is_fitting:
             _await(desk.assay.id, "Fitting a new version")
@@ -48,7 +51,7 @@ def show_progress(desk: Desk) -> None:
             when = moment(refit.created_at, desk.assay.timezone)
             markup.line(small=f"Last refit, {when}: {refit.outcome}. {refit.reason}")
             if refit.outcome == "waiting":
-                st.caption(f"[Compare and promote it on the Models page]({shell.link('models')})")
+                st.caption(f"[Compare the versions on the Models page]({shell.link('models')})")
         if shell.author() == shell.ANONYMOUS:
             markup.line(small="Give your name in the sidebar, and it is recorded with your labels.")
 
@@ -76,6 +79,13 @@ def _remark(phenotype: Standing) -> str:
     if phenotype.missing:
         return f"{labels}, needs {phenotype.missing} more"
     return labels if phenotype.learnt_from else f"{labels}, ready to learn"
+
+
+def _offer_promotion(desk: Desk, version: ModelVersion) -> None:
+    label, key = f"Use version {version.number} anyway", f"review-promote-{version.id}"
+    if version.id != desk.assay.active_version_id and st.button(label, key=key):
+        promote(shell.ledger(), desk.assay.name, version.number, shell.author())
+        shell.announce(f"Version {version.number} is now active.")
 
 
 def _offer_rescoring(desk: Desk) -> None:
