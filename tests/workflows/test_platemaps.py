@@ -1,10 +1,13 @@
 import pytest
+from sqlalchemy import select
 
 from oddwell.errors import InputError
 from oddwell.ledger.lookup import find_run
+from oddwell.ledger.tables import PlateResult
 from oddwell.workflows.platemaps import attach_platemap
 from oddwell.workflows.status import plate_verdicts
-from tests.support.lab import decisions, drain, read_table, screen, write_table
+from oddwell.workflows.train import Recipe, train
+from tests.support.lab import ASSAY, decisions, drain, read_table, screen, write_table
 
 
 def verdict(ledger, run):
@@ -30,6 +33,28 @@ def test_a_map_can_be_attached_and_corrected_after_the_run(ledger, pictures, tmp
     assert notes == ["Imaged wells missing from the plate map: 6."]
     assert set(after.compound) == {None, "renamed"} and set(after.role) == {"sample"}
     assert after.novelty.equals(before.novelty)
+
+
+def test_a_plates_effect_is_measured_on_its_solvent_wells(ledger, pictures, tmp_path):
+    rows = [
+        row | {"role": "negcon" if row["well"] < "B" else ""} for row in read_table(pictures.labels)
+    ]
+    train(
+        ledger,
+        write_table(tmp_path / "labels.csv", rows),
+        ASSAY,
+        "tester",
+        Recipe(correct_plates=True),
+    )
+    drain(ledger)
+    plain = decisions(ledger, screen(ledger, pictures.plate))
+    mapped = screen(ledger, pictures.plate, name="mapped", platemap=pictures.platemap)
+    corrected = decisions(ledger, mapped)
+    with ledger.read() as session:
+        offsets = session.scalars(select(PlateResult.correction).order_by(PlateResult.plate_id))
+        assert [offset is not None for offset in offsets] == [False, True]
+    assert not corrected.novelty.equals(plain.novelty)
+    assert (corrected.outcome[corrected.compound == "newcide"] == "novel").mean() > 0.5
 
 
 def test_the_map_of_another_plate_is_refused(ledger, pictures, tmp_path):

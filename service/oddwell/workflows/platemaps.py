@@ -44,8 +44,8 @@ def apply_platemap(session: Session, run: Run, platemap: PlateMap) -> list[str]:
             uncovered.append(plate.name)
     if len(uncovered) == len(plates):
         raise InputError(
-            f"The plate map is for {_some(platemap.plates)}, but the images are of {_some(uncovered)}. "
-            "Correct the plate's name in the map, or leave that column out."
+            f"The plate map is for {_some(platemap.plates)}, but the images are of "
+            f"{_some(uncovered)}. Correct the plate's name in the map, or leave that column out."
         )
     notes = [f"The plate map leaves out {_some(uncovered)}."] if uncovered else []
     return notes + ([f"Imaged wells missing from the plate map: {unlisted:,}."] if unlisted else [])

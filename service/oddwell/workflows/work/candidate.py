@@ -96,7 +96,9 @@ def _plate_effects(
     if solvent.empty:
         return None, {}
     plates, wells = solvent.plate.to_numpy(str), solvent.well.to_numpy(str)
-    reference = ControlReference.fit(X[solvent.index], plates, wells)
+    treated = table[table.label != solvent.label.mode().iloc[0]].groupby("label")
+    phenotypes = [X[images.index].mean(axis=0) for _, images in treated]
+    reference = ControlReference.fit(X[solvent.index], plates, wells, phenotypes)
     if reference is None:
         return None, {}
     offsets = {
