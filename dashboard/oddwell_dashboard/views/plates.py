@@ -137,7 +137,13 @@ def _show_well(
     if found.images:
         pooled = markup.muted(f" from {count(found.images, 'image')}")
         facts["Call"] = Markup("<b>{}</b>{}").format(markup.chip(found.call, colours), pooled)
-    facts |= {"Why": found.reason, "Expected": well.expected}
+    reason = found.reason
+    if (
+        found.call == "novel"
+        and not calls.by_well(session, run, well.plate_id, time)[well.id]["novel"]
+    ):
+        reason = "No image is novel alone, but they are too unusual together."
+    facts |= {"Why": reason, "Expected": well.expected}
     st.html(markup.facts([*facts.items(), *(well.extra or {}).items()]))
     if found.images:
         gallery.show(session, run, wells.in_well(well.id, time), found.images, across=2)
