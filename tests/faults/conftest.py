@@ -6,22 +6,14 @@ from dataclasses import replace
 
 import pytest
 
-from oddwell.ledger.database import Ledger
 from oddwell.settings import Settings
-from tests.faults.deployment import Deployment, by_place, decided
-from tests.support.lab import screen
+from tests.faults.deployment import Deployment
 from tests.support.servers import Redis
 
 
 @pytest.fixture(scope="package")
-def deploy(pictures, trained_sqlite, tmp_path_factory):
-    home = shutil.copytree(trained_sqlite.home, tmp_path_factory.mktemp("calm") / "home")
-    calm = Ledger(Settings(home))
-    expected = by_place(decided(calm, screen(calm, pictures.plate)))
-    calm.engine.dispose()
-    return lambda settings: closing(
-        Deployment(settings, tmp_path_factory.mktemp("lab"), pictures, expected)
-    )
+def deploy(pictures, tmp_path_factory):
+    return lambda settings: closing(Deployment(settings, tmp_path_factory.mktemp("lab"), pictures))
 
 
 @pytest.fixture(scope="package")

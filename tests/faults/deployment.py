@@ -18,15 +18,17 @@ from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Decision, Image, Job, Run
 from oddwell.workflows.status import run_status
 from oddwell.workflows.submit import Request, submit
-from tests.support.lab import ASSAY, ODDWELL
+from tests.support.lab import ASSAY, ODDWELL, screen
 from tests.support.servers import PASSWORD, eventually
 
 
 class Deployment:
-    def __init__(self, settings, folder, pictures, expected):
+    def __init__(self, settings, folder, pictures):
         self.settings = replace(settings, lease_seconds=3, stall_seconds=600)
         self.ledger = Ledger(self.settings)
-        self.folder, self.pictures, self.expected = folder, pictures, expected
+        self.folder, self.pictures = folder, pictures
+        undisturbed = _decided(self.ledger, screen(self.ledger, pictures.plate))
+        self.expected = {_place(row.file): row for row in undisturbed}
         self.traps = folder / "traps"
         (self.traps / "sprung").mkdir(parents=True)
         self.log_file = folder / "log"
@@ -128,7 +130,7 @@ class Deployment:
         """Each image gets one decision, as in an undisturbed run. Give the errors' causes."""
         eventually(lambda: self.status(run).state != "running", 300)
         assert self.status(run).state == "finished", self.status(run).hold_up
-        rows = decided(self.ledger, run)
+        rows = _decided(self.ledger, run)
         assert len(rows) == len({row.file for row in rows}) == self.status(run).images
         causes = {Path(row.file).name: row.reason for row in rows if row.outcome == "error"}
         assert set(causes) == set(errors)
@@ -140,15 +142,11 @@ class Deployment:
         return causes
 
 
-def decided(ledger, run):
+def _decided(ledger, run):
     columns = (Decision.outcome, Decision.nearest_id, Decision.novelty, Decision.reason)
     query = select(Image.file, *columns).join(Decision).join(Run, Run.id == Image.run_id)
     with ledger.read() as session:
         return session.execute(query.where(Run.name == run)).all()
-
-
-def by_place(rows):
-    return {_place(row.file): row for row in rows}
 
 
 def signal_all(family, number):

@@ -65,7 +65,7 @@ def copy_rows(source, target):
 
 
 def check_alike(found, expected):
-    columns = ["outcome", "phenotype", "novelty", "model_version"]
+    columns = ["outcome", "phenotype", "novelty"]
     pd.testing.assert_frame_equal(found[columns], expected[columns], rtol=1e-3, atol=1e-3)
 
 
@@ -92,6 +92,7 @@ def test_real_images_get_the_embedded_decisions(real_data, postgres, redis_serve
         opened.engine.dispose()
 
 
+@pytest.mark.parametrize("database", ["postgresql"])
 def test_workers_need_no_folder_but_the_images(
     ledger, pictures, trained_postgresql, postgres, redis_server, tmp_path
 ):

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 
+import billiard
 from celery import bootsteps
 from celery.worker import WorkController, state
 
@@ -52,6 +53,7 @@ def _is_news(record: logging.LogRecord) -> bool:
 def _stop_now(*_: object) -> None:
     """Celery would wait for the jobs in hand, and a fit outlasts any container's grace period."""
     state.should_terminate = os.EX_OK
+    billiard.get_logger().disabled = True  # it would report the pool's end as a crash
 
 
 class Supervision(bootsteps.StartStopStep):
