@@ -67,11 +67,10 @@ def test_paths_outside_the_image_folders_are_refused(ledger, pictures, view, tmp
         assert [run.purpose for run in list_runs(session)] == ["training"]
 
 
-def test_cancel_resume_and_retry(ledger, pictures, view, tmp_path):
-    plate = shutil.copytree(pictures.plate, tmp_path / "plate1")
-    damaged = plate / "plate1_B02_s1.tif"
+def test_cancel_resume_and_retry(ledger, pictures, corner, view):
+    damaged = corner / "plate1_B02_s1.tif"
     damaged.write_bytes(b"no picture")
-    run = submit(ledger, Request(plate, ASSAY, "tester")).run
+    run = submit(ledger, Request(corner, ASSAY, "tester")).run
     app = press(view(ledger.settings, "runs"), "Cancel")
     assert run_status(ledger, run).state == "cancelled"
     press(app, "Resume")
@@ -86,8 +85,10 @@ def test_cancel_resume_and_retry(ledger, pictures, view, tmp_path):
     assert "error" not in run_status(ledger, run).outcomes
 
 
-def test_a_plate_map_is_attached_afterwards_from_the_image_folders_only(ledger, pictures, view):
-    run = screen(ledger, pictures.plate)
+def test_a_plate_map_is_attached_afterwards_from_the_image_folders_only(
+    ledger, pictures, corner, view
+):
+    run = screen(ledger, corner)
     for roots, said in (
         ((), "outside the image folders"),
         ((pictures.platemap.parent,), "is attached"),

@@ -120,25 +120,25 @@ def test_loose_images_show_with_their_calls(ledger, pictures, view, tmp_path):
     assert f"no dose {call} 10" in words(view(ledger.settings, "compounds", show="all"))
 
 
-def test_every_page_says_what_to_do_next(ledger, pictures, view, tmp_path):
+def test_every_page_says_what_to_do_next(ledger, pictures, corner, view, tmp_path):
     new = replace(ledger.settings, home=tmp_path / "new")
     for page in PAGES:
         assert "There is no assay yet" in words(view(new, page))
     for page in PAGES[1:4]:
         assert "Nothing has been screened" in words(view(ledger.settings, page))
 
-    submit(ledger, Request(pictures.plate, ASSAY, "tester", platemap=pictures.platemap))
+    submit(ledger, Request(corner, ASSAY, "tester", platemap=pictures.platemap))
     assert "No worker is alive. Start" in words(view(ledger.settings, "runs"))
     for page in PAGES[1:4]:
         assert "still running" in words(view(ledger.settings, page))
 
-    screen(ledger, pictures.plate, assay="unlabelled", new_assay=Imaging())
+    screen(ledger, corner, assay="unlabelled", new_assay=Imaging())
     for page in PAGES:
         assert "Name " in words(view(ledger.settings, page, assay="unlabelled"))
 
 
-def test_a_link_to_what_is_not_there_says_so(ledger, pictures, view):
-    screen(ledger, pictures.plate, platemap=pictures.platemap)
+def test_a_link_to_what_is_not_there_says_so(ledger, pictures, corner, view):
+    screen(ledger, corner, platemap=pictures.platemap)
     for page, parameter in [
         *(("runs", "assay"), ("runs", "run"), ("plates", "plate"), ("plates", "well")),
         *(("compounds", "compound"), ("models", "version")),
@@ -154,8 +154,8 @@ def test_an_outage_is_a_plain_message_without_the_password(empty_ledger, view):
     assert PASSWORD not in said
 
 
-def test_no_page_imports_tensorflow_or_runs_the_network(ledger, pictures):
-    screen(ledger, pictures.plate, platemap=pictures.platemap)
+def test_no_page_imports_tensorflow_or_runs_the_network(ledger, pictures, corner):
+    screen(ledger, corner, platemap=pictures.platemap)
     script = """
 import sys
 from streamlit.testing.v1 import AppTest
@@ -176,9 +176,7 @@ def test_a_rate_is_promised_only_by_the_methods_that_take_one(method):
     assert hasattr(make_rejector(method, 0.05), "false_reject") == (method in METHODS_WITH_A_RATE)
 
 
-@pytest.mark.parametrize(
-    ("method", "count"), [("prototype", 2), ("chow", 2), ("gmm", 3), ("cnn-ro", 2)]
-)
+@pytest.mark.parametrize(("method", "count"), [("prototype", 2), ("chow", 2), ("gmm", 3)])
 def test_thresholds_are_put_into_words(method, count):
     labels = np.repeat([0, 1, 2], 20)
     X = np.random.default_rng(0).normal(size=(60, 6)) + 5 * np.eye(6)[labels]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -105,3 +106,10 @@ def press(app, label):
     (button,) = (button for button in app.button if button.label == label)
     assert not button.click().run().exception
     return app
+
+
+@pytest.fixture
+def corner(pictures, tmp_path):
+    """A copy of the lab's plate with only its second column, which is quick to screen."""
+    others = shutil.ignore_patterns("*0[!2]_s?.tif")
+    return shutil.copytree(pictures.plate, tmp_path / "corner" / "plate1", ignore=others)
