@@ -63,5 +63,6 @@ def paged(total: int, size: int, key: str) -> int:
     pages = -(-total // size)
     if pages < 2:
         return 0
-    st.session_state[key] = min(st.session_state.get(key, 1), pages)
+    if st.session_state.get(key, 1) > pages:  # labelling has emptied the last page
+        st.session_state[key] = pages
     return size * (st.pagination(pages, key=key) - 1)

@@ -52,7 +52,8 @@ class Tab:
         if result.stroke_id:
             what = f"{count(result.labelled, 'image')} labelled {name or kind}"
             self.done.append(Done(result.stroke_id, author, what))
-            self.news.append(f"{what}.")
+            if result.labelled > 1:  # a message for each key would cover the next image
+                self.news.append(f"{what}.")
         for other, images in result.kept.items():
             self.news.append(f"Left as {other} labelled them just now: {count(images, 'image')}.")
         self.has_ended_group = stroke["endsGroup"]
