@@ -74,17 +74,24 @@ class Settings:
     def demo_folder(self) -> Path:
         return self.home / "demo"
 
+    @property
+    def open_folders(self) -> list[str]:
+        """Where the dashboard and the API may read."""
+        return [os.path.realpath(root) for root in (*self.image_roots, self.demo_folder)]
+
     def confine(self, path: Path) -> None:
         """Refuse a path that leads outside the image folders, by `..` or by a symbolic link."""
-        if "\0" not in str(path):
-            target = Path(os.path.realpath(path))
-            roots = (*self.image_roots, self.demo_folder)
-            if any(target.is_relative_to(root.resolve()) for root in roots):
-                return
+        if "\0" not in str(path) and leads_into(path, self.open_folders):
+            return
         raise InputError(  # naming the path would tell the asker where a link leads
             "The path, or a link or row in it, is outside the image folders. They are named by "
             "ODDWELL_IMAGE_ROOTS, or by --images, when Oddwell starts."
         )
+
+
+def leads_into(path: Path, folders: list[str]) -> bool:
+    target = Path(os.path.realpath(path))
+    return any(target.is_relative_to(os.path.realpath(folder)) for folder in folders)
 
 
 def _absolute(path: str) -> Path:

@@ -7,7 +7,8 @@ from fastapi.testclient import TestClient
 
 from oddwell.api.app import create_app
 from oddwell.errors import InputError
-from tests.support.lab import ASSAY, write_table
+from tests.support.lab import ASSAY, drain, write_table
+from tests.support.servers import eventually
 
 TOKEN = "a-credential-for-tests"
 
@@ -100,3 +101,19 @@ def test_paths_stay_in_the_image_folders_and_tell_nothing_of_the_rest(
 def test_a_link_within_the_image_folders_is_followed(api, images, pictures):
     (images / "latest").symlink_to(pictures.plate)
     assert submit(api, images / "latest").json()["images"] == 48
+
+
+def test_a_link_swapped_in_after_submission_is_not_read(api, ledger, images, private, pictures):
+    for name in ("kept", "swapped"):
+        shutil.copy(pictures.plate / "plate1_B01_s1.tif", images / f"{name}.tif")
+    url = submit(api, images).headers["Location"]
+    (images / "swapped.tif").unlink()
+    (images / "swapped.tif").symlink_to(private / "secret.tif")
+    ledger.settings = replace(ledger.settings, image_roots=(), lease_seconds=5)  # as a worker's
+
+    eventually(lambda: drain(ledger) or api.get(url).json()["state"] != "running")
+
+    kept, swapped = api.get(f"{url}/images").json()["rows"]
+    assert kept["novelty"] is not None
+    assert swapped["outcome"] == "error"
+    assert "outside the image folders" in swapped["reason"]

@@ -172,6 +172,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("purpose", sa.Text(), nullable=False),
         sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("image_roots", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("fingerprint", sa.Text(), nullable=False),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("first_version_id", INTEGER, nullable=True),

@@ -125,6 +125,7 @@ class Run(Base):
     name: Mapped[str] = mapped_column(unique=True)
     purpose: Mapped[str]  # screening, training or evaluation
     path: Mapped[str]
+    image_roots: Mapped[list[Any] | None]  # where its files must stay, if it came over the network
     fingerprint: Mapped[str] = mapped_column(index=True)
     idempotency_key: Mapped[str | None] = mapped_column(unique=True)
     first_version_id: Mapped[int | None] = refers_to("model_versions")

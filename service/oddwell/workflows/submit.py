@@ -86,6 +86,7 @@ def submit_found(
                 name=name or free_name(session, name_wish or _name_for(path)),
                 purpose="screening",
                 path=str(path),
+                image_roots=ledger.settings.open_folders if request.confined else None,
                 fingerprint=fingerprint,
                 idempotency_key=request.idempotency_key,
                 first_version_id=assay.active_version_id,

@@ -34,7 +34,7 @@ def screen_images(ledger: Ledger, job: jobs.Claim) -> None:
     }
     if job.strikes and unread and len(images) > 1:
         return _split(ledger, job)
-    reading = _read(ledger, job, network_id, unread) if unread else Reading()
+    reading = _read(ledger, job, run, network_id, unread) if unread else Reading()
     doubts = _blame_lost_files(ledger, run, reading, unread, job.payload.get("doubts", 0))
     # Not before now: scikit-learn would double the time that each crash costs.
     from oddwell.workflows.work.scorer import Unit, load_scorer
@@ -78,11 +78,11 @@ def _split(ledger: Ledger, job: jobs.Claim) -> None:
 
 
 def _read(
-    ledger: Ledger, job: jobs.Claim, network_id: int, sources: dict[int, ImageSource]
+    ledger: Ledger, job: jobs.Claim, run: Run, network_id: int, sources: dict[int, ImageSource]
 ) -> Reading:
     extractor, stall = load_extractor(ledger, network_id), ledger.settings.stall_seconds
     # Asking first tells a share that hangs, which only delays, from a decoder that does.
-    answers = storage.measure(sources, stall)
+    answers = storage.measure(sources, run.image_roots, stall)
     sizes = {id_: size for id_, size in answers.items() if isinstance(size, int)}
     reached = {id_: sources[id_] for id_ in sizes}
     if not reached:

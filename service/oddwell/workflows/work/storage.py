@@ -9,14 +9,23 @@ from pathlib import Path
 from typing import TypeVar
 
 from oddwell.imaging.source import ImageSource
+from oddwell.settings import leads_into
 
 Question = TypeVar("Question")
 Answer = TypeVar("Answer")
 
 
-def measure(sources: Mapping[int, ImageSource], seconds: float) -> dict[int, int | OSError]:
+def measure(
+    sources: Mapping[int, ImageSource], roots: list[str] | None, seconds: float
+) -> dict[int, int | OSError]:
     """The bytes in each image's files, or why they cannot be reached."""
-    return _ask(lambda source: sum(_size(Path(file)) for file in source.files), sources, seconds)
+
+    def size(file: str) -> int:
+        if roots and not leads_into(Path(file), roots):  # a link was put there after submission
+            raise PermissionError(errno.EACCES, "it leads outside the image folders", file)
+        return _size(Path(file))
+
+    return _ask(lambda source: sum(map(size, source.files)), sources, seconds)
 
 
 def are_lost(paths: Mapping[int, Path], submitted: Path, seconds: float) -> bool:
