@@ -100,7 +100,7 @@ def fit_curves(wells: pd.DataFrame, solvent_phenotype: str | None) -> list[Curve
 def _points(wells: pd.DataFrame) -> pd.DataFrame:
     points, wells = gather(wells)
     images, changed = (
-        total(wells, wells[column].where(wells["called"], 0))
+        total(wells, wells[column].astype(float).where(wells["called"], 0))
         for column in ("images", "changed_images")
     )
     points["wells"] = total(wells, wells["called"])

@@ -22,7 +22,7 @@ def demo(
     from oddwell.cli.train import show_training
     from oddwell.simulation.demo import write_demo
     from oddwell.workflows import runs
-    from oddwell.workflows.submit import Request, submit
+    from oddwell.workflows.submit import Request, preview, submit_found
     from oddwell.workflows.train import train
 
     ledger = open_ledger()
@@ -37,7 +37,8 @@ def demo(
     follow(ledger, training)
     show_training(ledger, training)
     say()
-    run = submit(ledger, Request(drawn.plates, name, author(), platemap=drawn.platemap)).run
+    request = Request(drawn.plates, name, author(), platemap=drawn.platemap)
+    run = submit_found(ledger, request, preview(ledger, request), "simulated-screen").run
     runs.resume(ledger, run)
     follow(ledger, run)
     _compare(ledger, run, drawn)

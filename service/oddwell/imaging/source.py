@@ -1,6 +1,6 @@
 """Where an image's pixels are, in a form that the ledger can store."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 
@@ -31,7 +31,7 @@ class ImageSource:
         return list(dict.fromkeys(part.path for part in self.parts))
 
     def to_json(self) -> list[dict[str, Any]]:
-        return [asdict(part) for part in self.parts]
+        return [vars(part).copy() for part in self.parts]
 
     @classmethod
     def from_json(cls, parts: list[dict[str, Any]]) -> Self:

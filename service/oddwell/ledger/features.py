@@ -37,6 +37,16 @@ def load_vectors(session: Session, ids: Sequence[int]) -> np.ndarray:
     return _load(session, ids, StoredFeatures.vector, VECTOR)
 
 
+def load_means(session: Session, sets: Sequence[Sequence[int]]) -> list[np.ndarray]:
+    """The mean vector (D,) of each set of ids, none of which may be empty."""
+    means = []
+    for batch in batches(sets, 200):
+        vectors = load_vectors(session, [id_ for ids in batch for id_ in ids])
+        ends = np.cumsum([len(ids) for ids in batch])
+        means += [part.mean(axis=0) for part in np.split(vectors, ends[:-1])]
+    return means
+
+
 def load_quality(session: Session, ids: Sequence[int]) -> np.ndarray:
     """(images, measures), in the order of `ids`."""
     return _load(session, ids, StoredFeatures.quality, VECTOR)

@@ -46,7 +46,7 @@ def assay_drift(ledger: Ledger, assay_id: int, table: pd.DataFrame) -> Drift | N
             with suppress(ImageError, OSError):
                 source = ImageSource.from_json(image.source)
                 pixels = read_image(source, preprocessing.channels, preprocessing.projection)
-                sources.append(image.features_id)
+                sources.append(image.features_id or 0)
                 yield pixels
 
     shifts = drift_shifts(extractor, readable())

@@ -1,7 +1,7 @@
 """Writing a run's decisions or features to a file."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from oddwell.workflows.export import profiles, tables
 from oddwell.workflows.results import IMAGE_COLUMNS, WELL_COLUMNS, Results
 
 LEVELS = ("image", "well", "compound")
-TABLE_WRITERS = {
+TABLE_WRITERS: dict[str, Callable[[Path, Iterable[pd.DataFrame]], int]] = {
     ".csv": tables.write_csv,
     ".tsv": tables.write_tsv,
     ".parquet": tables.write_parquet,
@@ -85,7 +85,7 @@ def _profile_pages(session: Session, results: Results, level: str) -> Iterator[p
         members = _usable_members(session, results, page.index.unique().tolist())
         keys = list(zip(page.index, page.timepoint, strict=True))
         if filled := [row for row, key in enumerate(keys) if key in members]:
-            means = [features.load_vectors(session, members[keys[row]]).mean(0) for row in filled]
+            means = features.load_means(session, [members[keys[row]] for row in filled])
             yield _finished(page.iloc[filled], results, extras), np.array(means)
 
 

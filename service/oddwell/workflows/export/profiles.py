@@ -26,7 +26,7 @@ def write_anndata(path: Path, pages: Iterable[Page]) -> int:
     import h5py
     from anndata.io import write_elem
 
-    parts = []
+    parts: list[pd.DataFrame] = []
     with h5py.File(path, "w") as file:
         for metadata, vectors in pages:
             if not parts:

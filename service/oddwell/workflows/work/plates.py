@@ -95,23 +95,20 @@ def _judge(
         if name
     }
     has_controls = any(well.role != "sample" for well in wells)
-    calls = []
-    for well in wells:
-        if well.id in latest:
-            verdict, usable = latest[well.id]
-            pooled = usable if has_controls else []
-            calls.append(
-                WellCall(
-                    row=well.row,
-                    column=well.column,
-                    role=well.role,
-                    expected=expected.get(well.expected or ""),
-                    outcome=verdict["outcome"],
-                    phenotype=names[verdict["nearest_id"]]
-                    if verdict["outcome"] == "known"
-                    else None,
-                    novelty=verdict["novelty"],
-                    vector=features.load_vectors(session, pooled).mean(axis=0) if pooled else None,
-                )
-            )
+    pooled = {id_: usable for id_, (_, usable) in latest.items() if usable and has_controls}
+    vectors = dict(zip(pooled, features.load_means(session, list(pooled.values())), strict=True))
+    calls = [
+        WellCall(
+            row=well.row,
+            column=well.column,
+            role=well.role,
+            expected=expected.get(well.expected or ""),
+            outcome=verdict["outcome"],
+            phenotype=names[verdict["nearest_id"]] if verdict["outcome"] == "known" else None,
+            novelty=verdict["novelty"],
+            vector=vectors.get(well.id),
+        )
+        for well in wells
+        if well.id in latest and (verdict := latest[well.id][0])
+    ]
     return judge_plate(calls, names.get(version.solvent_phenotype_id or 0)).to_json()
