@@ -21,6 +21,7 @@ from oddwell.imaging.preprocessing import Preprocessing
 from oddwell.imaging.reading import read_header, read_image
 from oddwell.imaging.source import ImageSource
 from oddwell.rejection.base import KNOWN
+from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.prototype import PrototypeRejector
 from oddwell.rejection.splits import deal
 
@@ -62,9 +63,10 @@ def measure(folder: Path) -> None:
     tested = deal(labels, groups, [2, 1]) == 1
     train, test = (random.permutation(np.flatnonzero(part)) for part in (~tested, tested))
     X, test = vectors(train, "none"), test[:MOST_TESTED]
+    shifts = drift_shifts(extractor, map(read, train[:DRIFT_SAMPLE]))
     models = [
-        PrototypeRejector().fit(X, labels[train], groups[train], shifts)
-        for shifts in (drift_shifts(extractor, map(read, train[:DRIFT_SAMPLE])), None)
+        PrototypeRejector().fit(X, labels[train], groups[train], allowed)
+        for allowed in (Drift.of(shifts, X[:DRIFT_SAMPLE]), NO_DRIFT)
     ]
     print(f"{folder.name}: % of {len(test)} images rejected, with and without drift shifts")
     for drift in DRIFTS:

@@ -4,6 +4,7 @@ import pytest
 from oddwell.evaluation.comparison import allowance, compare
 from oddwell.evaluation.held_out import Examples
 from oddwell.rejection.chow import ChowRejector
+from oddwell.rejection.drift import NO_DRIFT
 from oddwell.rejection.methods import DEFAULT_METHOD, make_rejector
 from tests.support.clusters import clusters, joined
 
@@ -14,7 +15,7 @@ ACTIVE = clusters([60] * 3)
 def against_active(request):
     def run(examples, false_reject=0.05):
         active, candidate = (make_rejector(request.param, rate) for rate in (0.05, false_reject))
-        return compare(active, ACTIVE, candidate, examples, None)
+        return compare(active, ACTIVE, candidate, examples, NO_DRIFT)
 
     return run
 
@@ -59,7 +60,7 @@ def test_false_rejects_may_rise_as_far_as_the_rate_that_was_promised():
             super().fit(*examples).max_novelty_ += 8
             return self
 
-    comparison = compare(Lucky(0.1), ACTIVE, ChowRejector(0.1), ACTIVE, None)
+    comparison = compare(Lucky(0.1), ACTIVE, ChowRejector(0.1), ACTIVE, NO_DRIFT)
     assert comparison.candidate["false_reject"] - comparison.active["false_reject"] > 0.05
     assert comparison.no_worse, comparison.reason
 

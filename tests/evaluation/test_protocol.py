@@ -9,6 +9,7 @@ from oddwell.errors import InputError
 from oddwell.evaluation.protocol import evaluate, rotation
 from oddwell.evaluation.report import write_report
 from oddwell.rejection.chow import ChowRejector
+from oddwell.rejection.drift import Drift
 from oddwell.rejection.methods import METHODS
 from tests.support.clusters import clusters, tiled
 
@@ -85,12 +86,12 @@ def test_a_fit_sees_no_unknown_image_and_no_tested_group_or_its_drift(monkeypatc
         return set(np.flatnonzero(np.isin(EXAMPLES.X[:, 0], X[:, 0])))
 
     def watched_fit(self, X, y, groups, drift):
-        seen.extend([rows(X), rows(drift)])
+        seen.extend([rows(X), rows(drift.shifts)])
         return fit(self, X, y, groups, drift)
 
     monkeypatch.setattr(ChowRejector, "fit", watched_fit)
     monkeypatch.setattr(ChowRejector, "decide", lambda m, X: seen.append(rows(X)) or decide(m, X))
-    run(unknown=["b"], drift=EXAMPLES.X[::3], drift_images=np.arange(0, 120, 3))
+    run(unknown=["b"], drift=Drift.of(EXAMPLES.X[::3], EXAMPLES.X[::3]))
     for trained, drifted, tested in (seen[:3], seen[3:]):
         assert (len(trained), len(tested)) == (72, 18 + 30)
         assert "b" not in EXAMPLES.labels[list(trained)]
@@ -129,7 +130,6 @@ def test_a_method_that_cannot_run_says_why_and_spoils_no_other(tmp_path):
         ({"labels": ["a", "b"]}, "Every image needs"),
         ({"rounds": 0}, "from 1 to 1000"),
         ({"methods": ["svm"]}, "no method 'svm'"),
-        ({"drift": np.zeros((2, 10))}, "the row of the image"),
         ({"unknown": list("ab"), "methods": ["cnn-a"]}, "No method could be evaluated. cnn-a: "),
     ],
 )

@@ -3,6 +3,7 @@ import pytest
 
 from oddwell.errors import ImageError
 from oddwell.features.drift import defocus, drift_shifts
+from oddwell.rejection.drift import Drift
 from oddwell.rejection.prototype import PrototypeRejector
 
 
@@ -73,7 +74,9 @@ def test_drift_shifts_let_defocus_pass_but_not_a_new_phenotype(extractor_for, sp
     blurred = vectors(defocus(spots(1, 100, 4, seed), 0.45) for seed in range(100, 140))
     new = vectors(spots(1, 100, 9, seed) for seed in range(140, 150))
     naive = PrototypeRejector().fit(X, y)
-    model = PrototypeRejector().fit(X, y, drift=drift_shifts(extractor, training[6:54]))
+    model = PrototypeRejector().fit(
+        X, y, drift=Drift.of(drift_shifts(extractor, training[6:54]), X[6:54])
+    )
     assert np.mean(naive.predict(blurred) == "large") < 0.5
     assert np.mean(model.predict(blurred) == "large") >= 0.8
     assert set(model.predict(new)) == {"novel"}

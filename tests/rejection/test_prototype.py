@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from oddwell.errors import InputError
+from oddwell.rejection.drift import Drift
 from oddwell.rejection.geometry import Prototypes
 from oddwell.rejection.prototype import PrototypeRejector
 
@@ -114,7 +115,7 @@ def test_constant_features_do_no_harm():
 
 
 def test_drift_is_forgiven_only_along_its_own_directions():
-    drift = np.outer(np.linspace(0.5, 1.5, 20), MEANS[9])
+    drift = Drift.of(np.outer(np.linspace(0.5, 1.5, 20), MEANS[9]), MEANS[:1])
     new = sample([100] * 2, seed=1)[0]
     model = PrototypeRejector().fit(*sample([80] * 2), drift=drift)
     assert rejected(model, new + MEANS[9]) < 0.1 < 0.9 < rejected(model, new + MEANS[8])
@@ -130,7 +131,7 @@ def test_shifts_measured_on_the_training_images_do_not_flatter_the_calibration()
         return X + random.normal(size=(len(X), 100)) @ peculiar, y
 
     X, y = images(24, 0)
-    model = PrototypeRejector().fit(X, y, drift=np.vstack([-0.1 * X, -0.3 * X]))
+    model = PrototypeRejector().fit(X, y, drift=Drift.of(np.vstack([-0.1 * X, -0.3 * X]), [*X, *X]))
     assert rejected(model, images(200, 1)[0]) < 0.12
 
 

@@ -57,7 +57,6 @@ def evaluate(
             material.labels,
             material.groups,
             drift=material.drift,
-            drift_images=material.drift_images,
             unknown=unknown or (),
             rounds=rounds,
             false_reject=false_reject,

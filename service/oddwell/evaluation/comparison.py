@@ -17,6 +17,7 @@ from oddwell.evaluation.held_out import (
 )
 from oddwell.evaluation.metrics import average, is_rejected
 from oddwell.rejection.base import Rejector
+from oddwell.rejection.drift import Drift, fingerprints
 from oddwell.rejection.splits import deal, held_out_units
 
 # A loss within two standard errors is sampling noise, but only between these bounds.
@@ -38,13 +39,13 @@ def compare(
     active_examples: Examples,
     candidate_rejector: Rejector,
     candidate_examples: Examples,
-    drift: np.ndarray | None,
+    drift: Drift,
 ) -> Comparison:
     """Refit both under the same grouped folds, and score both against the current labels."""
     if active_examples.X.shape[1:] != candidate_examples.X.shape[1:]:
         return Comparison(False, "The versions read different features.", {}, {})
-    tested = thinned(candidate_examples, like=candidate_examples)
-    earlier = thinned(active_examples, like=candidate_examples)
+    tested = thinned(candidate_examples, candidate_examples, drift)
+    earlier = thinned(active_examples, candidate_examples, drift)
     shared = np.intersect1d(earlier.labels, tested.labels)
     if not len(shared):
         return Comparison(False, "The versions have no phenotype in common.", {}, {})
@@ -113,8 +114,8 @@ def _losses(
 
 def _contradictions(earlier: Examples, tested: Examples, active: HeldOutCalls) -> list[str]:
     """Catch wrong labels, which the three figures can miss because they count against both."""
-    standing = set(zip(earlier.fingerprints(), earlier.labels, strict=True))
-    pairs = zip(tested.fingerprints(), tested.labels, strict=True)
+    standing = set(zip(fingerprints(earlier.X), earlier.labels, strict=True))
+    pairs = zip(fingerprints(tested.X), tested.labels, strict=True)
     fresh = np.array([pair not in standing for pair in pairs])
     called = active.as_known != ""
     contradicted = ~is_rejected(active.as_known) & (active.as_known != tested.labels)

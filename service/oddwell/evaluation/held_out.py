@@ -1,6 +1,5 @@
 """The figures stored with each model version, from a few refits on its own labels."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ from sklearn.base import clone
 from oddwell.errors import InputError
 from oddwell.evaluation.metrics import auroc, average, confusion, is_rejected
 from oddwell.rejection.base import Rejector
+from oddwell.rejection.drift import Drift, fingerprints
 from oddwell.rejection.splits import deal, single_group_phenotypes
 
 FOLDS = 3
@@ -35,11 +35,6 @@ class Examples:
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(self.X[rows], self.labels[rows], self.groups[rows])
 
-    def fingerprints(self) -> np.ndarray:
-        """Identify each image (n,) by its features, whatever its label or its place in the set."""
-        digests = (hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in self.X)
-        return np.frombuffer(b"".join(digests), "<u8")
-
 
 @dataclass(frozen=True)
 class HeldOutCalls:
@@ -50,21 +45,20 @@ class HeldOutCalls:
     aurocs: list[float]  # one for each phenotype left out
 
 
-def held_out_figures(
-    rejector: Rejector, examples: Examples, drift: np.ndarray | None
-) -> dict[str, Any]:
+def held_out_figures(rejector: Rejector, examples: Examples, drift: Drift) -> dict[str, Any]:
     """Measure a method on its own training set, in at most nine refits of bounded size."""
-    sample = thinned(examples, like=examples)
+    sample = thinned(examples, examples, drift)
     folds = deal(sample.labels, sample.groups, [1] * FOLDS)
     phenotypes = np.unique(sample.labels)
     calls = cross_validate(rejector, sample, sample, folds, phenotypes, drift)
     return figures(sample, calls) | {"method": describe(sample, phenotypes, len(examples))}
 
 
-def thinned(examples: Examples, like: Examples) -> Examples:
+def thinned(examples: Examples, like: Examples, drift: Drift) -> Examples:
     """Thin the large phenotypes by the rates that bring `like` down to about MAX_IMAGES.
 
-    Images are drawn by their fingerprints, so two sets keep the same ones.
+    Images are drawn by their fingerprints, so two sets keep the same ones. The origins of `drift`
+    stay, so that their shifts can be held out with their groups and phenotypes.
     """
     if max(len(examples), len(like)) <= MAX_IMAGES:
         return examples
@@ -72,7 +66,8 @@ def thinned(examples: Examples, like: Examples) -> Examples:
     for labels in (examples.labels, like.labels):
         counts.update(zip(*np.unique(labels, return_counts=True), strict=True))
     rates = np.array([MAX_IMAGES / len(counts) / counts[name] for name in examples.labels])
-    return examples[examples.fingerprints() / 2.0**64 < rates]
+    ids = fingerprints(examples.X)
+    return examples[(ids / 2.0**64 < rates) | np.isin(ids, drift.origins)]
 
 
 def cross_validate(
@@ -81,23 +76,25 @@ def cross_validate(
     tested: Examples,
     folds: np.ndarray,
     phenotypes: np.ndarray,
-    drift: np.ndarray | None,
+    drift: Drift,
 ) -> HeldOutCalls:
     """Call the tested images of `phenotypes` with refits that saw neither them nor their groups."""
-    training_ids, tested_ids = training.fingerprints(), tested.fingerprints()
+    training_ids, tested_ids = fingerprints(training.X), fingerprints(tested.X)
     # A phenotype with one group is split inside it, so its group cannot be withheld.
     divided = np.isin(training.labels, single_group_phenotypes(tested.labels, tested.groups))
 
     def refit(held_out: np.ndarray, unknown: np.ndarray) -> Rejector | None:
         hidden = held_out | np.isin(tested.labels, unknown)
         whole_groups = np.setdiff1d(tested.groups[held_out], tested.groups[~hidden])
-        kept = training[
-            ~np.isin(training_ids, tested_ids[hidden])
-            & ~np.isin(training.labels, unknown)
-            & (divided | ~np.isin(training.groups, whole_groups))
-        ]
+        withheld = (
+            np.isin(training_ids, tested_ids[hidden])
+            | np.isin(training.labels, unknown)
+            | (~divided & np.isin(training.groups, whole_groups))
+        )
+        kept = training[~withheld]
+        allowed = drift.without(tested.X[hidden]).without(training.X[withheld])
         try:
-            return clone(rejector).fit(kept.X, kept.labels, kept.groups, drift) if kept else None
+            return clone(rejector).fit(kept.X, kept.labels, kept.groups, allowed) if kept else None
         except InputError:  # too little is left for this method
             return None
 

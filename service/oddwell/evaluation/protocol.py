@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from oddwell.errors import InputError
 from oddwell.evaluation.results import Evaluation, Result, Setting, Trial
 from oddwell.rejection.base import Rejector
+from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.gmm import Contrast, MixtureRejector, Threshold
 from oddwell.rejection.methods import METHODS, make_rejector
 from oddwell.rejection.mixtures import Covariance
@@ -37,7 +38,7 @@ class Round:
     groups: np.ndarray
     training: np.ndarray  # a mask (n,)
     tested: np.ndarray  # a mask (n,)
-    drift: np.ndarray | None
+    drift: Drift
 
     def features(self, rejector: Rejector) -> np.ndarray:
         return self.tiles if rejector.reads_tiles else self.vectors
@@ -58,8 +59,7 @@ def evaluate(
     labels: ArrayLike,
     groups: ArrayLike,
     *,
-    drift: ArrayLike | None = None,
-    drift_images: ArrayLike | None = None,
+    drift: Drift = NO_DRIFT,
     unknown: Sequence[str] = (),
     rounds: int = 10,
     false_reject: float = 0.05,
@@ -70,8 +70,7 @@ def evaluate(
     """Score `methods` (by default all) on image vectors (n, D) and tiles (n, tiles, d).
 
     The phenotypes `unknown` are never trained on; without any, the phenotypes take turns. `gmm`
-    brings the 16 settings of the paper's Table 2 with it. Each row of `drift` (m, D) came from
-    the image that `drift_images` (m,) points at, and is used only where that image is trained on.
+    brings the 16 settings of the paper's Table 2 with it.
     """
     vectors, tiles = np.asarray(vectors), np.asarray(tiles)
     labels, groups = np.asarray(labels, str), np.asarray(groups, str)
@@ -79,10 +78,6 @@ def evaluate(
         raise InputError("Every image needs one vector, one set of tiles, a label and a group.")
     if not 1 <= rounds <= MAX_ROUNDS:
         raise InputError(f"The number of rounds must be from 1 to {MAX_ROUNDS}, not {rounds}.")
-    shifts = np.asarray([] if drift is None else drift)
-    sources = np.asarray([] if drift_images is None else drift_images, int)
-    if len(shifts) != len(sources):
-        raise InputError("Every drift shift needs the row of the image that it came from.")
     results = {name: Result() for name in methods or METHODS}
     for name in results:
         make_rejector(name, false_reject)  # refuse a wrong name before any work is done
@@ -103,7 +98,7 @@ def evaluate(
         parts = deal(labels[known], groups[known], [80, 20], int(random.integers(2**32)))
         training[known] = parts != 1
         tested = (known & ~training) | np.isin(labels, hidden)
-        own_drift = shifts[training[sources]] if training[sources].any() else None
+        own_drift = drift.without(vectors[~training])
         split = Round(vectors, tiles, labels, groups, training, tested, own_drift)
         for name, result in results.items():
             _try_method(make_rejector(name, false_reject), split, result)

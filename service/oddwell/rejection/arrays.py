@@ -46,7 +46,11 @@ def _checked(X: np.ndarray, axes: int, width: int | None) -> np.ndarray:
 
 
 def labels_and_groups(
-    images: int, y: ArrayLike, groups: ArrayLike | None, min_phenotypes: int
+    images: int,
+    y: ArrayLike,
+    groups: ArrayLike | None,
+    min_phenotypes: int,
+    min_images: int = MIN_IMAGES,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Check a training set. Without groups, each image is its own."""
     labels = np.asarray(y, str)
@@ -62,9 +66,9 @@ def labels_and_groups(
         )
     if reserved := {NOVEL, AMBIGUOUS, ""} & set(names.tolist()):
         raise InputError(f"A phenotype cannot be called {min(reserved)!r}.")
-    if len(scarce := names[counts < MIN_IMAGES]):
+    if len(scarce := names[counts < min_images]):
         raise InputError(
-            f"This method needs {MIN_IMAGES} images of each phenotype. "
+            f"This method needs {min_images} images of each phenotype. "
             f"Label more of {', '.join(scarce)}."
         )
     return labels, groups

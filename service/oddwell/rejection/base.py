@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from oddwell.rejection.drift import NO_DRIFT, Drift
+
 KNOWN, AMBIGUOUS, NOVEL = "known", "ambiguous", "novel"
 
 
@@ -48,12 +50,11 @@ class Rejector(BaseEstimator, ABC):
         X: ArrayLike,
         y: ArrayLike,
         groups: ArrayLike | None = None,
-        drift: ArrayLike | None = None,
+        drift: Drift = NO_DRIFT,
     ) -> Self:
         """Learn the phenotypes y (n,).
 
-        Images that share one of `groups` (n,) are held out together. `drift` (m, D) holds shifts
-        of the features under ordinary imaging drift, which a method may ignore.
+        Images that share one of `groups` (n,) are held out together. A method may ignore `drift`.
         """
 
     @abstractmethod

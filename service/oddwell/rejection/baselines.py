@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from oddwell.rejection import arrays
 from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.head import Head
 from oddwell.rejection.splits import folds, validation_split
 
@@ -58,7 +59,7 @@ class HeadRejector(Rejector):
         X: ArrayLike,
         y: ArrayLike,
         groups: ArrayLike | None = None,
-        drift: ArrayLike | None = None,
+        drift: Drift = NO_DRIFT,
     ) -> Self:
         tiles = arrays.as_tiles(X)
         labels, groups = arrays.labels_and_groups(len(tiles), y, groups, self.min_phenotypes)

@@ -5,6 +5,7 @@ from dataclasses import astuple
 import numpy as np
 
 from oddwell.errors import InputError
+from oddwell.rejection.drift import Drift
 from oddwell.rejection.geometry import Positions, Prototypes
 from oddwell.rejection.splits import held_out_units
 
@@ -13,19 +14,15 @@ FOLD_BUDGET = 8000  # folds times images; a small set gains most from many folds
 
 
 def held_out_positions(
-    X: np.ndarray, codes: np.ndarray, groups: np.ndarray, drift: np.ndarray, sources: np.ndarray
+    X: np.ndarray, codes: np.ndarray, groups: np.ndarray, drift: Drift
 ) -> tuple[np.ndarray, Positions]:
-    """The rows of X that could be held out, and their positions in fits without their groups.
-
-    A drift shift betrays the image that it was measured on, so it is held out with that image,
-    whose row is in `sources`.
-    """
+    """The rows of X that could be held out, and their positions in fits without their groups."""
     units = np.unique(held_out_units(codes.astype(str), groups), return_inverse=True)[1]
     cells = np.unique(units * (codes.max() + 1) + codes, return_inverse=True)[1]
     cell_codes = codes[np.unique(cells, return_index=True)[1]]
     rows, parts = [], []
     for held in _folds(codes, units):
-        prototypes = Prototypes.fit(X[~held], codes[~held], drift[~held[sources]])
+        prototypes = Prototypes.fit(X[~held], codes[~held], drift.without(X[held]).shifts)
         positions = prototypes.locate(X[held])
         present, cell = np.unique(cells[held], return_inverse=True)
         centres = np.zeros((len(present), X.shape[1]), np.float32)

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from oddwell.rejection import arrays
 from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.gaussians import cross_fitted
 from oddwell.rejection.splits import folds
 
@@ -35,7 +36,7 @@ class ChowRejector(Rejector):
         X: ArrayLike,
         y: ArrayLike,
         groups: ArrayLike | None = None,
-        drift: ArrayLike | None = None,
+        drift: Drift = NO_DRIFT,
     ) -> Self:
         X = arrays.as_vectors(X)
         labels, groups = arrays.labels_and_groups(len(X), y, groups, min_phenotypes=1)

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from oddwell.rejection import arrays
 from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.gaussians import SharedGaussians, cross_fitted
 from oddwell.rejection.splits import folds
 from oddwell.rejection.support import Support
@@ -81,7 +82,7 @@ class DontKnowRejector(Rejector):
         X: ArrayLike,
         y: ArrayLike,
         groups: ArrayLike | None = None,
-        drift: ArrayLike | None = None,
+        drift: Drift = NO_DRIFT,
     ) -> Self:
         X = arrays.as_vectors(X)
         labels, groups = arrays.labels_and_groups(len(X), y, groups, min_phenotypes=1)

@@ -35,7 +35,7 @@ class Prototypes:
     def fit(cls, X: np.ndarray, codes: np.ndarray, drift: np.ndarray) -> Self:
         """Learn from X (n, D) with phenotypes 0 to k - 1. `drift` (m, D) counts as variation."""
         means = np.stack([X[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
-        drift = _weighted(drift)
+        drift = drift * (DRIFT_WEIGHT / max(len(drift), 1)) ** 0.5
         centre = means.mean(axis=0)
         variance = standard_scale(X) ** 2
         variance += np.median(variance) * 4 / len(X)  # a few images can agree by chance
@@ -58,19 +58,6 @@ class Prototypes:
         along = 0.5 - (far - near) / (2 * gap)
         return Positions(squares, cosines, along, near - along**2 * gap)
 
-    def sources(self, X: np.ndarray, codes: np.ndarray, drift: np.ndarray) -> np.ndarray:
-        """Guess the row of X behind each shift, given the arguments of `fit`.
-
-        Drift fades what is peculiar to an image, so a shift points against its image's residual.
-        A shift that cannot be traced in this way tells little about its image.
-        """
-        residuals = (X - self.centre) / self.scale - self.means[codes]
-        _, products, among = self._products(residuals, _weighted(drift) / self.scale)
-        # Shifts of one image resemble each other, and share their evidence.
-        partial = np.eye(len(drift)) - among
-        kinship = partial**2 / np.outer(partial.diagonal(), partial.diagonal())
-        return (np.minimum(products, 0) ** 4 @ kinship).argmax(axis=0)
-
     def _products(self, A: np.ndarray, B: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Whitened inner products: each row of A with itself, A with B, and B with B."""
 
@@ -84,10 +71,6 @@ class Prototypes:
             plain_own, plain = products(both)
             own, with_b = (plain_own - own) / self.ridge, (plain - with_b) / self.ridge
         return own[: len(A)], with_b[: len(A)], with_b[len(A) :]
-
-
-def _weighted(drift: np.ndarray) -> np.ndarray:
-    return drift * (DRIFT_WEIGHT / max(len(drift), 1)) ** 0.5
 
 
 def _whitening_factor(rows: np.ndarray, ridge: float) -> np.ndarray:

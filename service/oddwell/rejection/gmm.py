@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from oddwell.errors import InputError
 from oddwell.rejection import arrays
 from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.head import Head
 from oddwell.rejection.mixtures import Covariance
 from oddwell.rejection.search import Candidates, Features, Space
@@ -56,7 +57,7 @@ class MixtureRejector(Rejector):
         X: ArrayLike,
         y: ArrayLike,
         groups: ArrayLike | None = None,
-        drift: ArrayLike | None = None,
+        drift: Drift = NO_DRIFT,
     ) -> Self:
         return self.choose(self.candidates(X, y, groups))
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from oddwell.errors import InputError
 from oddwell.rejection import storage
 from oddwell.rejection.base import KNOWN, Decisions, Rejector
+from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.prototype import PrototypeRejector
 from oddwell.rejection.splits import folds
 from oddwell.rejection.wells import WellCalibration, members
@@ -31,7 +32,7 @@ class ScreeningModel:
         y: ArrayLike,
         groups: ArrayLike | None,
         wells: ArrayLike,
-        drift: ArrayLike | None = None,
+        drift: Drift = NO_DRIFT,
     ) -> Self:
         """Fit `rejector`, and calibrate it for wells. `wells` (n,) is "" for an image in none."""
         rejector.fit(X, y, groups, drift)
@@ -76,13 +77,14 @@ def _cross_validate(
     X: np.ndarray,
     labels: np.ndarray,
     groups: np.ndarray,
-    drift: ArrayLike | None,
+    drift: Drift,
 ) -> tuple[np.ndarray, float]:
     """Each image's p-value from a refit without its group, or NaN, and the share rejected."""
     p_values, rejected = np.full(len(X), np.nan), 0
     for held in folds(labels, groups, seed=0):
         with suppress(InputError):  # too little is left for this method
-            refit = clone(rejector).fit(X[~held], labels[~held], groups[~held], drift)
+            refit = clone(rejector)
+            refit.fit(X[~held], labels[~held], groups[~held], drift.without(X[held]))
             decisions = refit.decide(X[held])
             p_values[held] = decisions.p_value
             rejected += int(np.sum(decisions.outcome != KNOWN))

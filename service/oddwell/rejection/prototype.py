@@ -10,11 +10,13 @@ from oddwell.rejection.arrays import (
     as_vectors,
     assemble,
     group_cautions,
+    labels_and_groups,
     rate_cautions,
     rate_threshold,
 )
-from oddwell.rejection.base import AMBIGUOUS, NOVEL, Decisions, Rejector
+from oddwell.rejection.base import Decisions, Rejector
 from oddwell.rejection.calibration import held_out_positions
+from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.geometry import Positions, Prototypes
 
 DISTANCE_WEIGHT = 0.75  # of the log squared distance, against the log likeness
@@ -40,15 +42,16 @@ class PrototypeRejector(Rejector):
         X: ArrayLike,
         y: ArrayLike,
         groups: ArrayLike | None = None,
-        drift: ArrayLike | None = None,
+        drift: Drift = NO_DRIFT,
     ) -> Self:
         X = as_vectors(X)
-        labels, groups = _training_set(len(X), y, groups)
-        shifts = X[:0] if drift is None or not np.size(drift) else as_vectors(drift, X.shape[1])
+        labels, groups = labels_and_groups(len(X), y, groups, min_phenotypes=1, min_images=1)
         self.classes_, codes = np.unique(labels, return_inverse=True)
+        if np.bincount(codes).max() < 3:
+            raise InputError("At least one phenotype needs three images, to show how images vary.")
+        shifts = as_vectors(drift.shifts, X.shape[1]) if len(drift.shifts) else X[:0]
         self.prototypes_ = Prototypes.fit(X, codes, shifts)
-        sources = self.prototypes_.sources(X, codes, shifts)
-        rows, held_out = held_out_positions(X, codes, groups, shifts, sources)
+        rows, held_out = held_out_positions(X, codes, groups, Drift(shifts, drift.origins))
         self._calibrate(held_out, codes[rows])
         decisions = self._decide(held_out)
         self.held_out_p_values_ = np.full(len(X), np.nan)
@@ -111,21 +114,6 @@ class PrototypeRejector(Rejector):
             elif (missed := np.mean(calls != name)) > 0.2 + self.false_reject:
                 cautions.append(f"{missed:.0%} of held-out {name} images were not called {name}.")
         return cautions
-
-
-def _training_set(
-    images: int, y: ArrayLike, groups: ArrayLike | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Check labels and groups. Unlike other methods, this one takes a phenotype of one image."""
-    labels = np.asarray(y, str)
-    groups = np.asarray(np.arange(images) if groups is None else groups, str)
-    if not labels.shape == groups.shape == (images,):
-        raise InputError(f"{images} images came with {labels.size} labels, {groups.size} groups.")
-    if reserved := {NOVEL, AMBIGUOUS, ""}.intersection(labels.tolist()):
-        raise InputError(f"A phenotype cannot be called {min(reserved)!r}.")
-    if np.unique(labels, return_counts=True)[1].max(initial=0) < 3:
-        raise InputError("At least one phenotype needs three images, to show how images vary.")
-    return labels, groups
 
 
 def _likeness_lines(held_out: Positions, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

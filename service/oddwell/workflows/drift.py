@@ -1,9 +1,8 @@
-"""An assay's sample of imaging drift: measured once, on labelled images, and stored."""
+"""An assay's sample of imaging drift: measured once, on its first labels, and stored."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,27 +13,30 @@ from oddwell.imaging.reading import read_image
 from oddwell.imaging.source import ImageSource
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Assay, Image
+from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.workflows.assays import evenly
 from oddwell.workflows.work.network import load_extractor
 
 
-@dataclass(frozen=True)
-class Drift:
-    shifts: np.ndarray  # (m, D)
-    sources: np.ndarray  # (m,) the features id of the image behind each shift
+def assay_drift(
+    ledger: Ledger, assay_id: int, table: pd.DataFrame, X_of: Mapping[int, np.ndarray]
+) -> Drift:
+    """NO_DRIFT if it is not measured yet and none of the labelled images can be read now.
 
-    def within(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """The shifts that come from a table's images, and the row of each."""
-        rows = pd.Index(table.features_id.to_numpy(np.int64)).get_indexer(self.sources)
-        return self.shifts[rows >= 0], rows[rows >= 0]
+    `X_of` maps features ids to the rows that will be fitted, after any plate correction. The
+    shifts of other images belong to no row, so they are never held out.
+    """
+    if (stored := _stored_sample(ledger, assay_id, table)) is None:
+        return NO_DRIFT
+    sample = np.load(io.BytesIO(stored), allow_pickle=False)
+    return Drift.of(sample["shifts"], (X_of.get(id_, ()) for id_ in sample["sources"]))
 
 
-def assay_drift(ledger: Ledger, assay_id: int, table: pd.DataFrame) -> Drift | None:
-    """None if it is not measured yet and none of the labelled images can be read now."""
+def _stored_sample(ledger: Ledger, assay_id: int, table: pd.DataFrame) -> bytes | None:
     with ledger.read() as session:
         assay = session.get_one(Assay, assay_id)
         if assay.drift is not None:
-            return Drift(**np.load(io.BytesIO(assay.drift), allow_pickle=False))
+            return assay.drift
         ids = evenly(table.sort_values("label", kind="stable").image_id.tolist(), DRIFT_SAMPLE)
         images = [session.get_one(Image, id_) for id_ in ids]
     assert assay.network_id is not None
@@ -52,8 +54,8 @@ def assay_drift(ledger: Ledger, assay_id: int, table: pd.DataFrame) -> Drift | N
     shifts = drift_shifts(extractor, readable())
     if not sources:
         return None
-    drift, stored = Drift(shifts, np.repeat(sources, len(shifts) // len(sources))), io.BytesIO()
-    np.savez(stored, shifts=drift.shifts, sources=drift.sources)
+    stored = io.BytesIO()
+    np.savez(stored, shifts=shifts, sources=sources)
     with ledger.write() as session:
         session.get_one(Assay, assay_id).drift = stored.getvalue()
-    return drift
+    return stored.getvalue()

@@ -14,6 +14,7 @@ from oddwell.ledger import features
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Assay, Label, Run
 from oddwell.plates.survey import Survey
+from oddwell.rejection.drift import Drift
 from oddwell.workflows.assays import Imaging, check_sample, ensure_assay, sample_headers
 from oddwell.workflows.broker import wake_workers
 from oddwell.workflows.drift import assay_drift
@@ -32,8 +33,7 @@ class Material:
     tiles: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
-    drift: np.ndarray | None
-    drift_images: np.ndarray | None
+    drift: Drift
     notes: list[str]
 
 
@@ -57,10 +57,9 @@ def read_material(
                 raise InputError(" ".join(["No labelled image is usable.", *notes]))
             vectors, tiles = features.load_vectors(session, ids), features.load_tiles(session, ids)
         table = labelled.table
-        drift = assay_drift(ledger, run.assay_id, table)
-    shifts, rows = drift.within(table) if drift else (None, None)
+        drift = assay_drift(ledger, run.assay_id, table, dict(zip(ids, vectors, strict=True)))
     labels, groups = table.label.to_numpy(str), table.group.to_numpy(str)
-    return Material(vectors, tiles, labels, groups, shifts, rows, notes + labelled.cautions)
+    return Material(vectors, tiles, labels, groups, drift, notes + labelled.cautions)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from oddwell.ledger import features
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import find_phenotype
 from oddwell.ledger.tables import Assay, ModelVersion
+from oddwell.rejection.drift import NO_DRIFT
 from oddwell.rejection.methods import make_rejector
 from oddwell.rejection.model import ScreeningModel
 from oddwell.workflows.drift import assay_drift
@@ -49,13 +50,13 @@ def fit_candidate(
         for plate, offset in offsets.items():
             X[table.plate == plate] -= offset
             earlier_X[earlier.plate == plate] -= offset
-    drift = assay_drift(ledger, assay.id, table)
-    if drift is None:
+    X_of = dict(zip([*earlier.features_id, *table.features_id], [*earlier_X, *X], strict=True))
+    drift = assay_drift(ledger, assay.id, table, X_of)
+    if drift is NO_DRIFT:
         cautions.append("The labelled files were out of reach, so drift could not be allowed for.")
-    shifts = drift.shifts if drift else None
     examples = Examples(X, table.label, table.group)
     wells = table.well.to_numpy(str)
-    model = ScreeningModel.fit(clone(rejector), X, examples.labels, examples.groups, wells, shifts)
+    model = ScreeningModel.fit(clone(rejector), X, examples.labels, examples.groups, wells, drift)
     counts = table.groupby(["label", "phenotype_id"]).size()
     version = ModelVersion(
         assay_id=assay.id,
@@ -67,7 +68,7 @@ def fit_candidate(
         ],
         solvent_phenotype_id=solvent_id,
         quality_limits=labelled.limits.to_json(),
-        figures=held_out_figures(rejector, examples, shifts),
+        figures=held_out_figures(rejector, examples, drift),
         cautions=[*model.cautions, *cautions],
         software=installed_version("oddwell"),
         control_reference=reference.to_bytes() if reference else None,
@@ -76,7 +77,7 @@ def fit_candidate(
     if rival is None:
         return Candidate(version, None)
     before = Examples(earlier_X, earlier.label, earlier.group)
-    return Candidate(version, compare(rejector, before, rejector, examples, shifts))
+    return Candidate(version, compare(rejector, before, rejector, examples, drift))
 
 
 def _solvent_phenotype(
