@@ -4,7 +4,7 @@ import pytest
 
 from oddwell.workflows.submit import Request
 from oddwell.workflows.watch import Watcher
-from tests.support.lab import ASSAY
+from tests.support.lab import ASSAY, write_table
 
 
 @pytest.fixture
@@ -13,10 +13,10 @@ def inbox(tmp_path):
     return tmp_path / "inbox"
 
 
-def watcher(ledger, inbox):
+def watcher(ledger, inbox, **options):
     """Gives `look(time)`, which lists the name and size of each run that it submits."""
-    clock = [0]
-    watching = Watcher(ledger, Request(inbox, ASSAY, "tester"), 60, clock=lambda: clock[0])
+    clock, request = [0], Request(inbox, ASSAY, "tester", **options)
+    watching = Watcher(ledger, request, 60, clock=lambda: clock[0])
 
     def look(time):
         clock[0] = time
@@ -69,3 +69,27 @@ def test_a_folder_that_vanishes_is_waited_for(ledger, pictures, inbox):
     assert look(0) == []
     arrive(pictures, inbox / "p1", "p1", "A01")
     assert look(100) + look(200) == [("p1", 2)]
+
+
+def test_a_refused_plate_is_submitted_once_the_map_lists_it(ledger, pictures, inbox, tmp_path):
+    rows = [{"plate": plate, "well": "A01", "compound": "x"} for plate in ("p1", "p2")]
+    look = watcher(ledger, inbox, platemap=write_table(tmp_path / "map.csv", rows[:1]))
+    arrive(pictures, inbox / "p2", "p2", "A01")
+    assert look(0) + look(100) + look(200) == []
+    write_table(tmp_path / "map.csv", rows)
+    assert look(300) + look(400) == [("p2", 2)]
+
+
+def test_what_holds_a_plate_back_is_said_once(ledger, pictures, inbox, caplog):
+    look = watcher(ledger, inbox, pattern="{colour}")
+    arrive(pictures, inbox / "p1", "p1", "A01")
+    assert look(0) + look(100) == []
+    assert caplog.text.count("The pattern names colour") == 1
+
+
+def test_bitmaps_in_the_folder_itself_are_submitted(ledger, pictures, inbox):
+    look = watcher(ledger, inbox)
+    arrive(pictures, inbox, "p1", "A01")
+    for file in list(inbox.iterdir()):
+        file.rename(file.with_suffix(".bmp"))
+    assert look(0) + look(100) == [("p1", 2)]

@@ -11,6 +11,7 @@ from pathlib import Path
 from oddwell.errors import InputError, OddwellError
 from oddwell.ledger.database import OUTAGES, Ledger, describe
 from oddwell.ledger.lookup import find_assay
+from oddwell.plates.files import IMAGE_SUFFIXES
 from oddwell.plates.platemap import read_platemap
 from oddwell.plates.survey import FoundImage, Survey
 from oddwell.workflows.fingerprints import file_states, listing_fingerprint
@@ -46,6 +47,7 @@ class Sighting:
     fingerprint: str
     since: float
     is_handled: bool = False
+    is_refused: bool = False
 
 
 @dataclass
@@ -58,9 +60,13 @@ class Watcher:
     clock: Callable[[], float] = time.monotonic
     _plates: dict[tuple[Path, str | None], Sighting] = field(default_factory=dict)
     _quiet: dict[Path, object] = field(default_factory=dict)  # exports with nothing left to do
+    _map_state: object = None
+    _complaints: set[str] = field(default_factory=set)
 
     def look(self) -> Iterator[Submission]:
         """Submit the plates that have not changed for `settle_seconds`."""
+        if self.request.platemap:
+            self._notice_corrections(self.request.platemap)
         try:
             for export in self._exports():
                 outline = _outline(export)
@@ -72,11 +78,19 @@ class Watcher:
         except (OSError, *OUTAGES) as error:
             log.warning("%s The watcher will look again.", describe(error))
 
+    def _notice_corrections(self, platemap: Path) -> None:
+        """A plate often arrives before its rows are in the map, so refusals are tried again."""
+        earlier, self._map_state = self._map_state, file_states([str(platemap)])
+        for (export, _), plate in self._plates.items():
+            if plate.is_refused and earlier != self._map_state:
+                plate.is_handled = plate.is_refused = False
+                self._quiet.pop(export, None)
+
     def _exports(self) -> list[Path]:
         """Each sub-folder is an export of its own, unless images lie in the folder itself."""
         root = self.request.path
         entries = [entry for entry in sorted(root.iterdir()) if not entry.name.startswith(".")]
-        if any(e.suffix.lower() in (".tif", ".tiff", ".png", ".jpg", ".jpeg") for e in entries):
+        if any(entry.suffix.lower() in IMAGE_SUFFIXES for entry in entries):
             return [root]
         return [entry for entry in entries if entry.is_dir()]
 
@@ -84,8 +98,10 @@ class Watcher:
         now = self.clock()
         try:
             found = preview(self.ledger, replace(self.request, path=export))
-        except InputError as error:  # empty as yet, or with an index that is half written
-            log.debug("%s", error)
+        except InputError as error:
+            if str(error) not in self._complaints:
+                self._complaints.add(str(error))
+                log.warning("%s The watcher will look again.", error)
             return
         plates: dict[str | None, list[FoundImage]] = defaultdict(list)
         for image in found.images:
@@ -99,18 +115,18 @@ class Watcher:
                 continue
             patience = PATIENCE_WITH_GAPS if any(image.problem for image in images) else 1
             if not seen.is_handled and now - seen.since >= patience * self.settle_seconds:
-                yield from self._submit(export, plate or export.name, replace(found, images=images))
-                seen.is_handled = True
+                submission = self._submit(export, plate, replace(found, images=images))
+                seen.is_handled, seen.is_refused = True, submission is None
+                if submission and submission.is_new:
+                    yield submission
 
-    def _submit(self, export: Path, name: str, found: Survey) -> Iterator[Submission]:
-        request = replace(self.request, path=export)
+    def _submit(self, export: Path, plate: str | None, found: Survey) -> Submission | None:
+        request, name = replace(self.request, path=export), plate or export.name
         try:
-            submission = submit_found(self.ledger, request, found, name)
+            return submit_found(self.ledger, request, found, name)
         except OddwellError as error:
             log.error("%s was not submitted. %s", name, error)
-        else:
-            if submission.is_new:
-                yield submission
+            return None
 
 
 def _outline(export: Path) -> object:
