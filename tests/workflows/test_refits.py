@@ -6,11 +6,12 @@ from sqlalchemy import select
 from oddwell.errors import ConflictError
 from oddwell.ledger.labels import ensure_phenotype
 from oddwell.ledger.lookup import find_assay, list_versions, version_or_none
-from oddwell.ledger.tables import Label, Refit, TrainingImage
+from oddwell.ledger.tables import Label, Refit, TrainingImage, WellDecision
 from oddwell.workflows import runs, versions
 from oddwell.workflows.refit import request_refit
 from oddwell.workflows.results import Results, changes
 from oddwell.workflows.submit import Request, submit
+from oddwell.workflows.train import Recipe, train
 from tests.support.lab import ASSAY, NEW, TRAINED, decisions, drain, screen
 
 
@@ -106,3 +107,22 @@ def test_pinning_promoting_and_rolling_back(ledger, screened, pictures):
     with ledger.read() as session:
         actions = [event.action for event in versions.history(session, active(ledger).assay_id)]
     assert actions == ["promote", "pin", "promote", "roll back"]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_a_mended_image_is_no_error_to_an_earlier_version(ledger, pictures, tmp_path):
+    plate, name = shutil.copytree(pictures.plate, tmp_path / "plate1"), "plate1_A01_s1.tif"
+    (plate / name).write_bytes(b"no image")
+    run = screen(ledger, plate)
+    train(ledger, pictures.labels, ASSAY, "tester", Recipe(false_reject=0.1))
+    drain(ledger)
+    runs.rescore(ledger, run)
+    drain(ledger)
+    shutil.copy(pictures.plate / name, plate)
+    runs.retry_errors(ledger, run)
+    drain(ledger)
+    runs.rescore(ledger, run, 1)
+    drain(ledger)
+    assert "error" not in set(decisions(ledger, run).outcome)
+    with ledger.read() as session:
+        assert set(session.scalars(select(WellDecision.images))) == {2}

@@ -6,7 +6,7 @@ import streamlit as st
 
 from oddwell.ledger.lookup import list_versions
 from oddwell.ledger.queries.compounds import Compounds
-from oddwell.ledger.queries.runs import has_errors, versions_that_scored
+from oddwell.ledger.queries.runs import can_retry, versions_that_scored
 from oddwell.ledger.tables import Assay, ModelVersion, Run
 from oddwell.workflows import runs
 from oddwell.workflows.platemaps import attach_platemap
@@ -24,7 +24,7 @@ def offer(assay: Assay, run: Run) -> None:
     ledger, screening = shell.ledger(), run.purpose == "screening"
     with ledger.read() as session:
         versions, scored = list_versions(session, assay.id), versions_that_scored(session, run)
-        has_wells, can_retry = Compounds.of(session, run).in_wells, has_errors(session, run.id)
+        has_wells, has_errors = Compounds.of(session, run).in_wells, can_retry(session, run.id)
     stopped = run.state != "running"
     if screening and stopped and assay.active_version_id not in (None, run.version_id):
         active = next(version for version in versions if version.id == assay.active_version_id)
@@ -39,7 +39,7 @@ def offer(assay: Assay, run: Run) -> None:
         if run.state in ("cancelled", "failed") and st.button("Resume", type="primary"):
             runs.resume(ledger, run.name)
             shell.announce("The run goes on.")
-        if stopped and can_retry and st.button("Retry errors", icon=":material/refresh:"):
+        if stopped and has_errors and st.button("Retry errors", icon=":material/refresh:"):
             again = runs.retry_errors(ledger, run.name)
             shell.announce(f"{count(again, 'image')} will be read again.")
         if screening and stopped and (others := [v for v in versions if v.id != run.version_id]):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
 from oddwell.errors import ConflictError
@@ -34,18 +34,7 @@ def retry_errors(ledger: Ledger, name: str) -> int:
     with changing(ledger, name) as (session, run):
         _require_stopped(run)
         broken = (Image.run_id == run.id) & Image.problem.is_not(None) & ~Image.incomplete
-        session.execute(
-            delete(WellDecision).where(
-                WellDecision.version_id == run.version_id,
-                WellDecision.well_id.in_(select(Image.well_id).where(broken)),
-            )
-        )
-        session.execute(
-            delete(Decision).where(
-                Decision.version_id == run.version_id,
-                Decision.image_id.in_(select(Image.id).where(broken)),
-            )
-        )
+        _forget_errors(session, run, broken)
         retried = update(Image).where(broken).values(problem=None).returning(Image.id)
         count = len(session.scalars(retried).all())
         if count:
@@ -69,6 +58,8 @@ def rescore(ledger: Ledger, name: str, version: int | None = None) -> None:
             run.version_id = assay.active_version_id
         else:
             raise ConflictError(f"Assay {assay.name!r} has no model yet. Label images and refit.")
+        # This version may have seen the run before some of its files were mended.
+        _forget_errors(session, run, (Image.run_id == run.id) & Image.problem.is_(None))
         stages.start(session, run)
 
 
@@ -78,6 +69,17 @@ def changing(ledger: Ledger, name: str) -> Iterator[tuple[Session, Run]]:
     with ledger.write() as session:
         yield session, lock_run(session, find_run(session, name).id)
     wake_workers(ledger)
+
+
+def _forget_errors(session: Session, run: Run, images: ColumnElement[bool]) -> None:
+    """Have the run's version decide again on those of the images that failed, and their wells."""
+    is_error = (Decision.run_id == run.id) & (Decision.version_id == run.version_id)
+    is_error &= Decision.outcome == "error"
+    erred = select(Decision.image_id).where(is_error).correlate(None)
+    failed = select(Image.id).where(images, Image.id.in_(erred))
+    wells = WellDecision.well_id.in_(failed.with_only_columns(Image.well_id))
+    session.execute(delete(WellDecision).where(WellDecision.version_id == run.version_id, wells))
+    session.execute(delete(Decision).where(is_error, Decision.image_id.in_(failed)))
 
 
 def _require_stopped(run: Run) -> None:

@@ -49,6 +49,6 @@ def versions_that_scored(session: Session, run: Run) -> list[ModelVersion]:
     return [version for version in list_versions(session, run.assay_id) if version.id in ids]
 
 
-def has_errors(session: Session, run_id: int) -> bool:
+def can_retry(session: Session, run_id: int) -> bool:
     broken = select(Image.id).where(Image.run_id == run_id, Image.problem.is_not(None))
-    return session.scalar(broken.limit(1)) is not None
+    return session.scalar(broken.where(~Image.incomplete).limit(1)) is not None
