@@ -99,3 +99,20 @@ def test_a_bad_recipe_leaves_nothing_behind(empty_ledger, pictures, recipe, mess
 def test_an_assays_tiling_cannot_change(ledger, pictures):
     with pytest.raises(ConflictError, match="--grid"):
         train(ledger, pictures.labels, ASSAY, "tester", imaging=Imaging(grid=3))
+
+
+def test_a_misspelt_control_is_refused_when_training_again(ledger, pictures, tmp_path):
+    more = write_table(tmp_path / "more.csv", read_table(pictures.labels)[32:])
+    with pytest.raises(InputError, match="no such label"):
+        train(ledger, more, ASSAY, "tester", Recipe(control="absent"))
+    _, version = trained(ledger, more, Recipe(control=TRAINED[0]))
+    assert version.solvent_phenotype_id is not None
+
+
+def test_a_weights_folder_that_failed_is_not_kept(empty_ledger, pictures, tmp_path):
+    failed = train(empty_ledger, pictures.labels, ASSAY, "tester", None, Imaging(weights=tmp_path))
+    drain(empty_ledger)
+    train(empty_ledger, pictures.labels, ASSAY, "tester")
+    with empty_ledger.read() as session:
+        assert find_run(session, failed).state == "failed"
+        assert find_assay(session, ASSAY).weights_folder is None

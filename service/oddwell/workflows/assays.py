@@ -14,7 +14,7 @@ from oddwell.imaging.reading import match_channels, probe_header, read_header
 from oddwell.imaging.source import Header
 from oddwell.ledger.database import upsert
 from oddwell.ledger.lookup import clean_name, find_assay, lock_assay
-from oddwell.ledger.tables import Assay
+from oddwell.ledger.tables import Assay, Job
 from oddwell.plates.survey import FoundImage
 from oddwell.settings import Settings
 from oddwell.workflows.schedule import NIGHTLY, lab_timezone
@@ -73,7 +73,7 @@ def ensure_assay(
     *,
     scratch: bool = False,
 ) -> Assay:
-    """Find or create an assay, and hold it. Its settings are fixed once it has a network."""
+    """Find or create an assay, and hold it. Its imaging settings never change."""
     name = clean_name(name, "an assay")
     if session.scalar(select(Assay.id).where(Assay.name == name)) is None:
         new = {"preprocessing": {}, "schedule": NIGHTLY, "timezone": lab_timezone(settings)}
@@ -89,6 +89,8 @@ def ensure_assay(
         if assay.network_id is not None and folder != assay.weights_folder:
             raise ConflictError(f"Assay {name!r} has its weights. Others need a new assay.")
         assay.weights_folder = folder
+    elif assay.network_id is None and _network_failed(session, assay):
+        assay.weights_folder = None
     return assay
 
 
@@ -105,6 +107,11 @@ def check_sample(assay: Assay, sample: Sample) -> list[str]:
         raise InputError(f"{file} does not fit assay {assay.name!r}: {cause}.")
     faults = list((sample.faults | misfits).items())
     return [f"{file} will end as an error: {cause}" for file, cause in faults[:5]]
+
+
+def _network_failed(session: Session, assay: Assay) -> bool:
+    attempts = select(Job.state).filter_by(assay_id=assay.id, kind="network")
+    return session.scalar(attempts.order_by(Job.id.desc()).limit(1)) == "failed"
 
 
 def _suggest(sample: Sample, imaging: Imaging) -> Preprocessing:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from oddwell.errors import InputError
 from oddwell.ledger.database import Ledger
-from oddwell.ledger.labels import clean_phenotype_name
+from oddwell.ledger.labels import clean_phenotype_name, find_phenotype
 from oddwell.ledger.lookup import version_or_none
 from oddwell.ledger.tables import Assay, Refit, Run
 from oddwell.plates.platemap import read_platemap
@@ -69,7 +69,9 @@ def train(
         settled = complete_recipe(session, assay, recipe)
         make_rejector(settled["method"], settled["false_reject"], settled["options"])
         if assay.active_version_id is None:
-            _require_enough(found, labels, recipe.control)
+            _require_enough(found, labels)
+        if recipe.control and not find_phenotype(session, assay.id, recipe.control):
+            _require_label(found, labels, recipe.control)
         run = Run(
             assay_id=assay.id,
             name=free_name(session, f"{assay.name}-training"),
@@ -104,10 +106,13 @@ def training_outcome(session: Session, run_id: int) -> Refit | None:
     return session.scalar(select(Refit).where(Refit.run_id == run_id).order_by(Refit.id.desc()))
 
 
-def _require_enough(found: Survey, labels: Path, control: str | None) -> None:
+def _require_enough(found: Survey, labels: Path) -> None:
     counts = Counter(i.label.casefold() for i in found.images if i.label and not i.problem)
     if max(counts.values(), default=0) < FEWEST_LABELS:
         cause = next((f" {i.file}: {i.problem}" for i in found.images if i.problem), "")
         raise InputError(f"{labels} has no phenotype with {FEWEST_LABELS} readable images.{cause}")
-    if control and control.casefold() not in counts:
+
+
+def _require_label(found: Survey, labels: Path, control: str) -> None:
+    if control.casefold() not in {image.label.casefold() for image in found.images if image.label}:
         raise InputError(f"--control is {control!r}, but {labels} has no such label.")
