@@ -155,3 +155,26 @@ def test_inspect_as_json(lay_out):
 def test_inspect_fails_when_there_is_nothing_to_submit(tmp_path):
     result = run_inspect(tmp_path)
     assert result.exit_code == 1 and "There are no images" in result.output
+
+
+def test_plates_read_at_different_times_keep_them(lay_out, table):
+    lay_out("a.tif", "b.tif")
+    found = survey(table("file,plate,well,timepoint\na.tif,P1,A01,24\nb.tif,P2,A01,48"))
+    assert [image.timepoint for image in found.images] == [24, 48]
+
+
+def test_a_pattern_that_misses_a_listed_file_is_refused(lay_out, table):
+    lay_out("x-A01.tif", "odd.tif")
+    with pytest.raises(InputError, match=r"row 3: odd\.tif does not fit the pattern"):
+        survey(table("file\nx-A01.tif\nodd.tif"), pattern="x-{well}")
+
+
+def test_a_tilde_may_begin_a_name():
+    with pytest.raises(InputError, match="does not exist"):
+        survey("~$labels.xlsx")
+
+
+def test_doses_without_wells_are_not_dropped_in_silence(lay_out, table):
+    lay_out("a.tif")
+    (problem,) = survey(table("file,compound,dose\na.tif,x,3")).problems
+    assert "doses are kept by well" in problem

@@ -61,6 +61,7 @@ class Listing:
         self.survey.layout = LOAD_DATA if self.channels[0].name else TABLE
         files = list(self._files(labelled))
         self.faults.raise_any()
+        has_series = len({file.name.time for file in files}) > 1
         plates = self._by_plate(files, pattern)
         rows = []
         for plate, members in plates:
@@ -70,6 +71,8 @@ class Listing:
         for image, members in rows:
             row = members[0].row
             image.label, image.group, image.compound = self._notes[row]
+            if has_series:  # perhaps with a plate for each time point
+                image.timepoint = image.timepoint or members[0].name.time or 0
             first = seen.setdefault(image.source, row)
             for other in {first, *(file.row for file in members)} - {row}:
                 self._check_agree(image, other, row)
@@ -188,6 +191,12 @@ class Listing:
 
     def _read_treatments(self, rows: list[tuple[FoundImage, list[File]]]) -> None:
         entries: dict[object, Entry] = {}
+        columns = Columns([self.columns.headers[i] for i in self._treated])
+        loose = (self._treatments[members[0].row] for image, members in rows if not image.well)
+        if any(columns.cell(cells, "dose") for cells in loose):
+            self.survey.problems.append(
+                f"{self.sheet.where}: doses are kept by well, so images without one lose theirs."
+            )
         for image, members in rows:
             row = members[0].row
             if image.well and any(cells := self._treatments[row]):
@@ -196,7 +205,6 @@ class Listing:
                     entries[key] = Entry(f"{self.sheet.where}, row {row}", *key[:2], list(cells))
         if entries:
             builder = MapBuilder(self.faults)
-            columns = Columns([self.columns.headers[i] for i in self._treated])
             builder.add(columns, list(entries.values()), blank_is_solvent=False)
             self.survey.platemap = builder.build()
 
@@ -211,6 +219,8 @@ def _read_names(files: list[File], pattern: Pattern | None) -> bool:
     for file in files:
         folder, _, filename = file.shown.rpartition("/")
         name = pattern.parse(file.shown) if pattern else parse_name(stem_of(filename))
+        if name is None and pattern:
+            raise InputError(f"The table's row {file.row}: {filename} does not fit the pattern.")
         if name is None or not name.is_telling:
             return False
         names.append(

@@ -1,5 +1,6 @@
 """Find the images in whatever a lab points at, and account for everything else that is there."""
 
+import os
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -48,7 +49,7 @@ def survey(
     if "\0" in str(path):
         raise InputError("A path cannot hold a null character.")
     gate, found = Gate(allowed), Survey()
-    given = Path(path).expanduser().absolute()
+    given = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (a name may begin with ~)
     real = Path(gate.resolve(str(given)))
     try:
         real.stat()
@@ -115,9 +116,8 @@ def _survey_plates(
 def _check_channels(plate: str, files: list[File], sidecar: Sidecar, found: Survey) -> None:
     numbers = {number_in(file.name.channel) for file in files}
     absent = [name for number, name in sidecar.channels.items() if number not in numbers]
-    if (
-        absent and None not in numbers and files[0].name.layout != "Yokogawa"
-    ):  # it lists unused ones
+    lists_unused = files[0].name.layout == "Yokogawa"
+    if absent and None not in numbers and not lists_unused:
         found.problems.append(
             f"{plate}: no file of channel {some(absent, len(absent))}, which its settings list."
         )
