@@ -27,10 +27,6 @@ def message(text: str) -> str:
     return re.sub(r"\\`(oddwell [a-z]+)\\`", r"`\1`", plain(text))
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def moment(time: datetime, timezone: str) -> str:
     local = time.astimezone(ZoneInfo(timezone))
     return f"{local.day} {local:%b %Y, %H:%M}"

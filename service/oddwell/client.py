@@ -16,6 +16,7 @@ from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import find_run, version_or_none
 from oddwell.ledger.tables import Refit
 from oddwell.settings import Settings
+from oddwell.wording import counted
 from oddwell.workflows import export, refit, runs, submit, train
 from oddwell.workflows.assays import Imaging
 from oddwell.workflows.status import RunStatus, run_status
@@ -118,7 +119,7 @@ class Client:
 
         def check_time(status: RunStatus) -> None:
             if time.monotonic() > deadline and status.state == "running":
-                progress = f"{status.done:,} of {status.images:,} images"
+                progress = f"{status.done:,} of {counted(status.images, 'image')}"
                 raise TimeoutError(f"Run {run!r} is at {progress}. {status.hold_up or ''}".strip())
 
         status = wait_for_run(self._ledger, run, check_time)

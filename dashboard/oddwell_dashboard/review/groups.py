@@ -6,13 +6,13 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from oddwell.analysis.grouping import Support
+from oddwell.wording import counted
 from oddwell.workflows.review.evidence import pictures, usual_nearest
 from oddwell.workflows.review.queue import Candidate, screening_runs
 from oddwell_dashboard.review import markup, teaching
 from oddwell_dashboard.review.atlas import show_map
 from oddwell_dashboard.review.bench import PAGE, show_bench
 from oddwell_dashboard.review.desk import Desk, open_group, paged, place, treatment
-from oddwell_dashboard.text import count
 
 CARDS, ACROSS = 6, 6
 NAMED = 4
@@ -87,8 +87,8 @@ def _describe(desk: Desk, group: Candidate) -> tuple[str, str]:
         "compound": sum(bool(one.compound) and not one.is_solvent for one in support),
     }
     is_part = group.images > DESCRIBED
-    parts = [f"{'at least ' * is_part}{count(n, noun)}" for noun, n in reach.items() if n]
-    extent = " · ".join([count(group.images, "image"), *parts])
+    parts = [f"{'at least ' * is_part}{counted(n, noun)}" for noun, n in reach.items() if n]
+    extent = " · ".join([counted(group.images, "image"), *parts])
     named = [one for one in support if one.compound or one.is_solvent]
     if not named:
         return extent, ""
@@ -101,13 +101,13 @@ def _describe(desk: Desk, group: Candidate) -> tuple[str, str]:
 
 def _source(compound: Support, with_counts: bool) -> str:
     doses = f", {compound.doses} doses" if compound.doses > 1 else ""
-    counts = f" ({count(compound.wells, 'well')}{doses})" if with_counts else ""
+    counts = f" ({counted(compound.wells, 'well')}{doses})" if with_counts else ""
     return f"{compound.compound or 'solvent'}{counts}"
 
 
 def _why_none(desk: Desk) -> str:
     if desk.overview.novel:
-        return f"No group is left. The next list has {count(desk.overview.novel, 'lone image')}."
+        return f"No group is left. The next list has {counted(desk.overview.novel, 'lone image')}."
     if not screening_runs(desk.session, desk.assay.id):
         return "Submit a plate on the Runs page. What no model recognises will be grouped here."
     return "No novel image is waiting. New ones are grouped here when a run finishes."

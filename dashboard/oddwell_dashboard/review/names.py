@@ -2,12 +2,13 @@
 
 import streamlit as st
 
+from oddwell.wording import counted
 from oddwell.workflows.review.labelling import recent_strokes
 from oddwell.workflows.review.phenotypes import merge_phenotypes, rename_phenotype
 from oddwell_dashboard import shell
 from oddwell_dashboard.review import markup, strokes, teaching
 from oddwell_dashboard.review.desk import Desk
-from oddwell_dashboard.text import count, moment
+from oddwell_dashboard.text import moment
 
 STROKES_SHOWN = 25
 
@@ -58,7 +59,7 @@ def _history(desk: Desk) -> None:
             st.caption("Nobody has labelled an image here yet.")
         for stroke in recent:
             name = desk.label_name(stroke.kind, stroke.phenotype_id)
-            what = f"{count(stroke.images, 'image')} labelled {name}"
+            what = f"{counted(stroke.images, 'image')} labelled {name}"
             who = f"{stroke.author}, {moment(stroke.created_at, desk.assay.timezone)}"
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 markup.line(text=what, small=f"{who}, undone" if stroke.undone_at else who)

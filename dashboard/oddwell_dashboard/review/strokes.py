@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from oddwell.ledger.database import Ledger
+from oddwell.wording import counted
 from oddwell.workflows.review.labelling import label_images, undo
 from oddwell_dashboard import shell
 from oddwell_dashboard.review.desk import go_back
-from oddwell_dashboard.text import count, plain
+from oddwell_dashboard.text import plain
 
 BENCH = "bench-"  # begins the key of every gallery
 
@@ -50,12 +51,12 @@ class Tab:
             ledger, stroke["assay"], stroke["images"], author, kind, name, seen=stroke["seen"]
         )
         if result.stroke_id:
-            what = f"{count(result.labelled, 'image')} labelled {name or kind}"
+            what = f"{counted(result.labelled, 'image')} labelled {name or kind}"
             self.done.append(Done(result.stroke_id, author, what))
             if result.labelled > 1:  # a message for each key would cover the next image
                 self.news.append(f"{what}.")
         for other, images in result.kept.items():
-            self.news.append(f"Left as {other} labelled them just now: {count(images, 'image')}.")
+            self.news.append(f"Left as {other} labelled them just now: {counted(images, 'image')}.")
         self.has_ended_group = stroke["endsGroup"]
 
 

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 from oddwell.ledger.labels import FEWEST_FOR_A_NEW_PHENOTYPE
 from oddwell.ledger.processes import count_alive
 from oddwell.ledger.tables import ModelVersion
+from oddwell.wording import counted
 from oddwell.workflows import runs
 from oddwell.workflows.refit import list_refits, request_refit
 from oddwell.workflows.review.phenotypes import Standing
@@ -14,7 +15,7 @@ from oddwell.workflows.versions import promote
 from oddwell_dashboard import shell
 from oddwell_dashboard.review import markup
 from oddwell_dashboard.review.desk import Desk
-from oddwell_dashboard.text import count, moment, plain
+from oddwell_dashboard.text import moment, plain
 
 POLL_SECONDS = 2
 
@@ -75,7 +76,7 @@ def show_grouping_state(desk: Desk) -> None:
 
 
 def _remark(phenotype: Standing) -> str:
-    labels = count(phenotype.labels, "label")
+    labels = counted(phenotype.labels, "label")
     if phenotype.missing:
         return f"{labels}, needs {phenotype.missing} more"
     return labels if phenotype.learnt_from else f"{labels}, ready to learn"
@@ -99,10 +100,10 @@ def _offer_rescoring(desk: Desk) -> None:
     if behind:
         number = desk.session.get_one(ModelVersion, desk.assay.active_version_id).number
         hint = f"Decide again with version {number}. Earlier decisions are kept."
-        if st.button(f"Rescore {count(len(behind), 'run')}", key="review-rescore", help=hint):
+        if st.button(f"Rescore {counted(len(behind), 'run')}", key="review-rescore", help=hint):
             for run in behind:
                 runs.rescore(shell.ledger(), run.name)
-            shell.announce(f"Rescoring {count(len(behind), 'run')} with version {number}.")
+            shell.announce(f"Rescoring {counted(len(behind), 'run')} with version {number}.")
 
 
 def _open_work(session: Session, assay_id: int) -> tuple[bool, bool]:

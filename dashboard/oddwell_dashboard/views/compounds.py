@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 from oddwell.analysis.compounds import rank_hits, summarise_doses
 from oddwell.analysis.curves import Curve, fit_curves
 from oddwell.ledger.queries.compounds import Compounds
+from oddwell.wording import counted
 from oddwell.workflows.results import Results
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
-from oddwell_dashboard.text import count
 from oddwell_dashboard.views import doses, parts
 
 ROWS_A_PAGE = 10
@@ -90,7 +90,7 @@ def _rank(session: Session, compounds: Compounds) -> pd.DataFrame:
 def _overview(hits: pd.DataFrame) -> str:
     if cut_at := hits.attrs["cut_at"]:
         return f"Only the {cut_at:,} most often novel are ranked here. The download ranks all."
-    return f"{count(len(hits), 'novel hit')}, {hits.reproducible.sum():,} of them reproduced."
+    return f"{counted(len(hits), 'novel hit')}, {hits.reproducible.sum():,} of them reproduced."
 
 
 def _page_of_hits(hits: pd.DataFrame, run_id: int) -> list[str]:

@@ -9,9 +9,10 @@ import streamlit as st
 from oddwell.analysis.curves import Curve
 from oddwell.analysis.treatments import dose_text
 from oddwell.ledger.tables import Run
+from oddwell.wording import counted
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import ACCENT, GREY
-from oddwell_dashboard.text import count, percent, plain
+from oddwell_dashboard.text import percent, plain
 
 MOST_DOSES = 50
 
@@ -89,7 +90,7 @@ def _show_table(summary: pd.DataFrame, colours: dict[str, str], replicates: str)
         markup.table(("Dose", "Call", replicates, "Agreement", "Shares"), rows, numeric=(0, 2, 3))
     )
     if len(summary) > MOST_DOSES:
-        st.caption(f"The download has {count(len(summary) - MOST_DOSES, 'more dose')}.")
+        st.caption(f"The download has {counted(len(summary) - MOST_DOSES, 'more dose')}.")
 
 
 def _chart(curve: Curve) -> dict[str, Any]:

@@ -12,9 +12,10 @@ from oddwell.ledger.queries import calls, wells
 from oddwell.ledger.queries.runs import PlateEntry, count_loose, plates_of
 from oddwell.ledger.queries.wells import CalledWell
 from oddwell.ledger.tables import Run
+from oddwell.wording import counted
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import OUTCOMES, call_colours
-from oddwell_dashboard.text import count, figure, percent, plain
+from oddwell_dashboard.text import figure, percent, plain
 from oddwell_dashboard.views import gallery, parts, plate_grid
 from oddwell_dashboard.views.plate_grid import Scale
 
@@ -135,7 +136,7 @@ def _show_well(
     st.subheader(f"Well {well.name}", anchor=False)
     facts: dict[str, object] = {"Treatment": plate_grid.treatment(well)}
     if found.images:
-        pooled = markup.muted(f" from {count(found.images, 'image')}")
+        pooled = markup.muted(f" from {counted(found.images, 'image')}")
         facts["Call"] = Markup("<b>{}</b>{}").format(markup.chip(found.call, colours), pooled)
     reason = found.reason
     if (
@@ -163,5 +164,5 @@ def _show_loose(session: Session, run: Run, images: int, controls: DeltaGenerato
         st.html(markup.bar(tally, colours) + markup.counted_legend(tally, colours))
         if call != ANY_CALL:
             which, images = which & wells.called(session, run, call), tally[call]
-    st.caption(plain(f"{count(images, 'image')} without a well"))
+    st.caption(plain(f"{counted(images, 'image')} without a well"))
     gallery.show(session, run, which, images, across=5)

@@ -8,12 +8,12 @@ from oddwell.ledger.lookup import list_versions
 from oddwell.ledger.queries.compounds import Compounds
 from oddwell.ledger.queries.runs import can_retry, versions_that_scored
 from oddwell.ledger.tables import Assay, ModelVersion, Run
+from oddwell.wording import counted
 from oddwell.workflows import runs
 from oddwell.workflows.platemaps import attach_platemap
 from oddwell.workflows.results import changes
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
-from oddwell_dashboard.text import count
 from oddwell_dashboard.views.parts import downloads
 from oddwell_dashboard.views.paths import ask_for_platemap
 
@@ -41,7 +41,7 @@ def offer(assay: Assay, run: Run) -> None:
             shell.announce("The run goes on.")
         if stopped and has_errors and st.button("Retry errors", icon=":material/refresh:"):
             again = runs.retry_errors(ledger, run.name)
-            shell.announce(f"{count(again, 'image')} will be read again.")
+            shell.announce(f"{counted(again, 'image')} will be read again.")
         if screening and stopped and (others := [v for v in versions if v.id != run.version_id]):
             _offer_rescore(assay, run, others)
         if has_wells:
@@ -91,7 +91,7 @@ def _show_changes(run: Run, earlier: list[ModelVersion]) -> None:
             before = st.selectbox("Since", list(labels), format_func=labels.__getitem__, width=200)
         moves = changes(session, run.id, before, run.version_id)
         colours = call_colours(session, run.assay_id)
-        st.caption(f"{labels[before]} gave {count(moves.images.sum(), 'image')} another call.")
+        st.caption(f"{labels[before]} gave {counted(moves.images.sum(), 'image')} another call.")
         rows = [
             (markup.chip(was, colours), markup.chip(now, colours), f"{images:,}")
             for was, now, images in moves.itertuples(index=False)

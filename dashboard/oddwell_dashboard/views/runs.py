@@ -9,11 +9,12 @@ from oddwell.ledger.lookup import find_run, list_versions
 from oddwell.ledger.queries import calls
 from oddwell.ledger.queries.runs import run_names, runs_named
 from oddwell.ledger.tables import Assay, Run
+from oddwell.wording import counted
 from oddwell.workflows.health import check_health
 from oddwell.workflows.status import RunStatus, list_errors, run_status
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
-from oddwell_dashboard.text import count, duration, message, moment, percent, plain
+from oddwell_dashboard.text import duration, message, moment, percent, plain
 from oddwell_dashboard.views import run_actions, submission
 from oddwell_dashboard.views.parts import POLL_SECONDS, page_offset
 
@@ -67,7 +68,7 @@ def _keep_watch(assay: Assay | None, names: list[str]) -> None:
         if health.broker == "down":
             badge = markup.badge("The broker does not answer", "bad")
         elif health.workers:
-            badge = markup.badge(f"{count(health.workers, 'worker')} alive", "good")
+            badge = markup.badge(f"{counted(health.workers, 'worker')} alive", "good")
         else:
             badge = markup.badge("No worker is alive", "warn")
         st.html(badge, width="content")
@@ -121,7 +122,7 @@ def _progress(assay: Assay, run: Run) -> None:
         if errors := status.outcomes.get("error"):
             _show_errors(run, errors)
         if status.notes:
-            with st.expander(f"{count(len(status.notes), 'note')} from the submission"):
+            with st.expander(f"{counted(len(status.notes), 'note')} from the submission"):
                 st.text("\n".join(status.notes))
 
 
@@ -130,10 +131,8 @@ def _story(assay: Assay, run: Run, status: RunStatus) -> str:
         f"Submitted by {run.author} on {moment(run.created_at, assay.timezone)}, from {run.path}"
     )
     if status.state == "finished":
-        return f"Finished: {count(status.images, 'image')}. {story}"
-    return (
-        f"{status.state.capitalize()}: {status.done:,} of {count(status.images, 'image')}. {story}"
-    )
+        return f"Finished: {counted(status.images, 'image')}. {story}"
+    return f"{status.state.capitalize()}: {status.done:,} of {counted(status.images, 'image')}. {story}"
 
 
 def _pace(status: RunStatus) -> str:
@@ -159,7 +158,7 @@ def _show_outcomes(status: RunStatus) -> None:
 
 
 def _show_errors(run: Run, errors: int) -> None:
-    label = f"{count(errors, 'image')} could not be read"
+    label = f"{counted(errors, 'image')} could not be read"
     details = st.expander(label, key=f"errors-{run.id}", icon=":material/error:", on_change="rerun")
     if details.open:
         with shell.ledger().read() as session:

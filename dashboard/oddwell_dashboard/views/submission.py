@@ -15,10 +15,11 @@ from oddwell.ledger.tables import Assay
 from oddwell.plates.checks import check_headers, check_platemap
 from oddwell.plates.platemap import read_platemap
 from oddwell.plates.survey import Survey
+from oddwell.wording import counted
 from oddwell.workflows.assays import Imaging
 from oddwell.workflows.submit import Request, preview, submit
 from oddwell_dashboard import markup, shell
-from oddwell_dashboard.text import count, plain
+from oddwell_dashboard.text import plain
 from oddwell_dashboard.views.paths import GivenMap, as_path, ask_for_platemap, folders_on_offer
 
 MOST_ROWS = 12
@@ -108,7 +109,7 @@ def _show_preview(request: Request, platemap: GivenMap | None) -> bool:
                 found.problems += check_platemap(found, found.platemap)
         st.session_state.update(preview=_summarise(found), previewed=asked)
     shown: Preview = st.session_state["preview"]
-    st.subheader(f"{count(shown.images, 'image')} found", anchor=False)
+    st.subheader(f"{counted(shown.images, 'image')} found", anchor=False)
     st.caption(plain(shown.summary))
     if shown.tables:
         st.html(shown.tables)
@@ -135,12 +136,12 @@ def _summarise(found: Survey) -> Preview:
     )
     problems = [*found.problems, *faults]
     if len(problems) > MOST_ROWS:
-        problems[MOST_ROWS:] = [f"And {len(problems) - MOST_ROWS:,} more problems."]
-    summary = [count(len(plates), "plate") if plates else "No wells", found.layout, *forms]
+        problems[MOST_ROWS:] = [f"And {counted(len(problems) - MOST_ROWS, 'more problem')}."]
+    summary = [counted(len(plates), "plate") if plates else "No wells", found.layout, *forms]
     if found.platemap:
         wells = {(image.plate, image.well) for image in found.images if image.well}
         mapped = sum(found.platemap.lookup(*well) is not None for well in wells)
-        summary.append(f"the plate map covers {mapped:,} of {count(len(wells), 'well')}")
+        summary.append(f"the plate map covers {mapped:,} of {counted(len(wells), 'well')}")
     return Preview(
         len(found.images),
         storable(" · ".join(filter(None, summary))),
@@ -162,7 +163,7 @@ def _submit(request: Request, platemap: GivenMap | None) -> None:
     st.session_state.update(submissions=st.session_state.get("submissions", 0) + 1, previewed=None)
     st.query_params.update(assay=request.assay.strip(), run=submission.run)
     if submission.is_new:
-        shell.announce(f"Submitted {count(submission.images, 'image')}.")
+        shell.announce(f"Submitted {counted(submission.images, 'image')}.")
     shell.announce(
         "These images were submitted before: this is their run. Name a run to repeat it."
     )

@@ -7,14 +7,17 @@ from contextlib import contextmanager
 
 import typer
 
+from oddwell.analysis.controls import FAIL, NO_CONTROLS, PASS, WARN
 from oddwell.cli.output import percent, progress_bar, say, show_table
 from oddwell.errors import OddwellError
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import find_run
+from oddwell.wording import counted
 from oddwell.workflows.status import RunStatus, list_errors, plate_verdicts, run_status
 from oddwell.workflows.wait import wait_for_run
 
 ERRORS_SHOWN = PLATES_SHOWN = 10
+WORST_FIRST = (FAIL, WARN, NO_CONTROLS, PASS)
 
 
 @contextmanager
@@ -52,7 +55,7 @@ def show_run(ledger: Ledger, name: str) -> None:
     if status.purpose == "training":
         model = "training"
     say(f"Run {status.name}: {status.state} (assay {status.assay}, {model})", "bold")
-    progress = f"{status.done:,} of {status.images:,} images"
+    progress = f"{status.done:,} of {counted(status.images, 'image')}"
     if status.activity:
         progress += f", {status.activity}"
     if status.images_per_second and status.seconds_left is not None:
@@ -65,6 +68,8 @@ def show_run(ledger: Ledger, name: str) -> None:
         say()
         rows = [(call, n, percent(n / status.images)) for call, n in counts.items()]
         show_table(("Call", "Images", "Share"), rows)
+    if status.state == "finished" and model == "no model":
+        say("\nName its groups on the dashboard's Review page, or train and then rescore it.")
     _show_plates(ledger, name)
     show_errors(ledger, status)
 
@@ -83,13 +88,13 @@ def show_errors(ledger: Ledger, status: RunStatus) -> None:
 def _show_plates(ledger: Ledger, name: str) -> None:
     with ledger.read() as session:
         verdicts = plate_verdicts(session, find_run(session, name))
-    if all(verdict["status"] == "no controls" for verdict in verdicts.values()):
+    if all(verdict["status"] == NO_CONTROLS for verdict in verdicts.values()):
         if verdicts:
             say("\nNo plate has control wells, so none could be checked.")
         return
     say()
-    worst_first = sorted(verdicts.items(), key=lambda item: item[1]["status"] == "pass")
+    worst_first = sorted(verdicts.items(), key=lambda item: WORST_FIRST.index(item[1]["status"]))
     rows = [(plate, verdict["status"], verdict["summary"]) for plate, verdict in worst_first]
     show_table(("Plate", "Verdict", "Why"), rows[:PLATES_SHOWN])
     if len(rows) > PLATES_SHOWN:
-        say(f"… and {len(rows) - PLATES_SHOWN:,} more plates.")
+        say(f"… and {counted(len(rows) - PLATES_SHOWN, 'more plate')}.")

@@ -2,11 +2,14 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from oddwell.cli.output import say, show_table
+from oddwell.wording import counted
 
 if TYPE_CHECKING:
     from oddwell.plates.survey import Survey
@@ -48,11 +51,10 @@ def inspect(
 
 
 def _report(found: "Survey", forms: list[str]) -> None:
-    from oddwell.plates.findings import counted
-
-    _say(f"{counted(len(found.images), 'image')} ({found.layout or 'no layout'})", "bold")
+    say(f"{counted(len(found.images), 'image')} ({found.layout or 'no layout'})", "bold")
     for form in forms:
-        _say(form)
+        say(form)
+    say()
     _table(
         ("Plate", "Wells", "Sites", "Time points", "Channels", "Found", "Expected"),
         [
@@ -75,10 +77,10 @@ def _report(found: "Survey", forms: list[str]) -> None:
         given = [t for plate, well in wells if (t := found.platemap.lookup(plate, well))]
         roles = Counter(treatment.role for treatment in given)
         compounds = {t.compound for t in given if t.compound and t.role == "sample"}
-        _say(
+        say(
             f"Plate map: {counted(len(compounds), 'compound')} in "
             f"{counted(roles['sample'], 'well')}, {roles['negative']} negative and "
-            f"{roles['positive']} positive control wells"
+            f"{roles['positive']} positive control wells\n"
         )
     ignored = defaultdict(list)
     for file, reason in found.ignored:
@@ -91,11 +93,10 @@ def _report(found: "Survey", forms: list[str]) -> None:
         ],
     )
     for problem in found.problems[:MAX_ROWS]:
-        _say(problem, "yellow")
-    if len(found.problems) > MAX_ROWS:
-        _say(f"And {len(found.problems) - MAX_ROWS:,} more problems, which --json lists.", "yellow")
+        say(problem, "yellow")
+    _say_more(len(found.problems), "more problem")
     if not found.problems:
-        _say("No problems found.", "green")
+        say("No problems found.", "green")
 
 
 def _span(numbers: list[int]) -> str:
@@ -104,29 +105,13 @@ def _span(numbers: list[int]) -> str:
     return ", ".join(map(str, numbers))
 
 
-def _printable(text: object) -> str:
-    """Without control characters, by which a file name could command the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in str(text))
+def _table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        show_table(headers, rows[:MAX_ROWS])
+        _say_more(len(rows), "more row")
+        say()
 
 
-def _say(text: str, style: str = "") -> None:
-    from rich.console import Console
-    from rich.text import Text
-
-    Console().print(Text(_printable(text), style), soft_wrap=True)
-
-
-def _table(headers: Iterable[str], rows: Sequence[Iterable[object]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    if not rows:
-        return
-    table = Table(*(Column(header, overflow="fold") for header in headers), box=box.SIMPLE_HEAD)
-    for row in rows[:MAX_ROWS]:
-        table.add_row(*(Text(_printable(cell)) for cell in row))
-    if len(rows) > MAX_ROWS:
-        table.caption = f"and {len(rows) - MAX_ROWS:,} more, which --json lists"
-    Console().print(table)
+def _say_more(total: int, noun: str) -> None:
+    if total > MAX_ROWS:
+        say(f"And {counted(total - MAX_ROWS, noun)}, which --json lists.", "yellow")

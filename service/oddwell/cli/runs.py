@@ -9,6 +9,8 @@ from typer import Argument, Option
 from oddwell.cli import options
 from oddwell.cli.options import AssayName, Pattern, PlateMapFile, RunName, author, open_ledger
 from oddwell.cli.output import say, show_table, warn
+from oddwell.errors import InputError
+from oddwell.wording import counted
 
 Wait = Annotated[bool, Option("--wait/--no-wait", help="Wait for the run to finish.")]
 
@@ -34,7 +36,6 @@ def submit(
     weights: options.Weights = None,
 ) -> None:
     """Screen images with an assay's active model."""
-    from oddwell.errors import InputError
     from oddwell.workflows import submit as workflow
 
     if not new_assay and (channels or projection or grid or weights):
@@ -43,7 +44,7 @@ def submit(
     request = workflow.Request(path, assay, author(), name, platemap, pattern, new_assay=imaging)
     submission = workflow.submit(open_ledger(), request)
     if submission.is_new:
-        say(f"Submitted {submission.images:,} images as run {submission.run}.")
+        say(f"Submitted {counted(submission.images, 'image')} as run {submission.run}.")
     else:
         say(
             f"These images were already submitted, as run {submission.run}. Use `oddwell rescore` "
@@ -54,7 +55,7 @@ def submit(
 
 
 def status(
-    run: Annotated[str | None, Argument(help="A run's name. Default: list the runs.")] = None,
+    run: Annotated[str | None, Argument(help="A run's name. Default: list the latest.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show how runs are getting on, and why if they are not."""
@@ -113,7 +114,7 @@ def export(
     rows = workflow.export(
         open_ledger(), run, level, output, version=version, with_features=features
     )
-    say(f"Wrote {rows:,} rows to {output}.")
+    say(f"Wrote {counted(rows, 'row')} to {output}.")
 
 
 def platemap(run: RunName, file: Annotated[Path, Argument(help="The plate map.")]) -> None:
@@ -147,7 +148,7 @@ def watch(
     submissions = watch_folder(open_ledger(), request, settle)
     say(f"Watching {folder}. Stop with Ctrl-C.")
     for submission in submissions:
-        say(f"Submitted {submission.images:,} images as run {submission.run}.")
+        say(f"Submitted {counted(submission.images, 'image')} as run {submission.run}.")
         warn(submission.notes)
 
 
@@ -183,7 +184,7 @@ def retry(run: RunName, wait: Wait = True) -> None:
     from oddwell.workflows import runs
 
     if count := runs.retry_errors(open_ledger(), run):
-        say(f"Trying {count:,} images again.")
+        say(f"Trying {counted(count, 'image')} again.")
         resume(run, wait)
     else:
         say("Nothing can be retried. A field that lacked files needs a new submission.")

@@ -9,7 +9,7 @@ from oddwell.cli import options
 from oddwell.cli.options import AssayName, author, open_ledger
 from oddwell.cli.output import percent, say, show_table, warn
 from oddwell.errors import InputError, OddwellError
-from oddwell.rejection.methods import DEFAULT_METHOD, METHODS
+from oddwell.rejection.methods import DEFAULT_METHOD, METHODS, make_rejector
 
 if TYPE_CHECKING:
     from oddwell.ledger.database import Ledger
@@ -107,7 +107,9 @@ def _show_outcome(ledger: "Ledger", refit: "Refit") -> None:
     state = "is now active" if refit.outcome == "promoted" else "waits, and is not active"
     say(f"Version {version.number} of {assay} {state}. {refit.reason}", "bold")
     recipe, figures = version.recipe, version.figures
-    say(f"Method {recipe['method']}, false rejects set at {percent(recipe['false_reject'])}.\n")
+    rate = make_rejector(recipe["method"], recipe["false_reject"]).get_params().get("false_reject")
+    setting = f"false rejects set at {percent(rate)}" if rate else "which takes no --false-reject"
+    say(f"Method {recipe['method']}, {setting}.\n")
     show_table(("Phenotype", "Images"), [(p["name"], p["images"]) for p in version.phenotypes])
     say()
     rows = (

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 
 from oddwell.errors import ImageError
 from oddwell.imaging.reading import read_header
-from oddwell.plates.findings import Survey, counted, some
+from oddwell.plates.findings import Survey
 from oddwell.plates.platemap import PlateMap
+from oddwell.wording import counted, some
 
 MAX_FILES_OPENED = 2_000
 

@@ -1,15 +1,11 @@
 """What a survey finds."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, NamedTuple
 
 from oddwell.imaging.source import ImageSource
 from oddwell.plates.platemap import PlateMap
 from oddwell.plates.wells import Well
-
-EXAMPLES = 8
 
 
 @dataclass(slots=True)
@@ -83,13 +79,3 @@ class Survey:
 
 def field_name(well: Well, site: int | None, timepoint: int) -> str:
     return well.name + f" site {site}" * (site is not None) + f" time {timepoint}" * bool(timepoint)
-
-
-def some(items: Iterable[str], count: int, separator: str = ", ") -> str:
-    """The first few of `count` items, for a message."""
-    more = f" and {count - EXAMPLES:,} more" if count > EXAMPLES else ""
-    return separator.join(islice(items, EXAMPLES)) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

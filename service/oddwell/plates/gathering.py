@@ -7,17 +7,10 @@ from itertools import product
 from oddwell.imaging.formats.stack import numbered
 from oddwell.imaging.source import ImageSource, Part
 from oddwell.plates.files import File
-from oddwell.plates.findings import (
-    FoundImage,
-    Ignored,
-    PlateSummary,
-    Survey,
-    counted,
-    field_name,
-    some,
-)
+from oddwell.plates.findings import FoundImage, Ignored, PlateSummary, Survey, field_name
 from oddwell.plates.sidecars import Sidecar
 from oddwell.plates.wells import Well, parse_wells
+from oddwell.wording import counted, some
 
 USUAL_SHARE = 0.25  # a rarer channel is an extra in its few fields, not missing from all others
 

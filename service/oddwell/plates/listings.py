@@ -14,7 +14,7 @@ from oddwell.errors import ImageError, InputError
 from oddwell.plates.columns import LOAD_DATA_COLUMN, Columns
 from oddwell.plates.conventions import Name, Pattern, parse_name
 from oddwell.plates.files import File, Gate, fault_of, stem_of, unpack, unpack_zarr
-from oddwell.plates.findings import FoundImage, Ignored, Survey, counted, some
+from oddwell.plates.findings import FoundImage, Ignored, Survey
 from oddwell.plates.gathering import gather
 from oddwell.plates.naming import split_plates, tell_apart
 from oddwell.plates.platemap import Entry, MapBuilder
@@ -22,6 +22,7 @@ from oddwell.plates.sidecars import Sidecar
 from oddwell.plates.tables import MAX_TITLE_ROWS, Faults, Sheet, read_sheets, records, well_text
 from oddwell.plates.walking import add_folder_keys, plate_folder
 from oddwell.plates.wells import parse_well
+from oddwell.wording import counted, some
 
 MAX_BYTES = 256 * 2**20
 TABLE, LOAD_DATA = "table", "CellProfiler LoadData"

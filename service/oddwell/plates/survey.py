@@ -11,12 +11,13 @@ from oddwell.errors import InputError
 from oddwell.plates import tables
 from oddwell.plates.conventions import Pattern, number_in
 from oddwell.plates.files import IMAGE_SUFFIXES, Allowed, File, Gate
-from oddwell.plates.findings import FoundImage, Survey, counted, some
+from oddwell.plates.findings import FoundImage, Survey
 from oddwell.plates.gathering import gather, summarise
 from oddwell.plates.listings import Listing
 from oddwell.plates.naming import split_plates, tell_apart
 from oddwell.plates.sidecars import Sidecar, read_sidecar, sidecar_reader
 from oddwell.plates.walking import UNMATCHED, UNNAMEABLE, UNREAD, Batch, Walker
+from oddwell.wording import counted, some
 
 __all__ = ["FoundImage", "Survey", "survey"]
 

@@ -11,6 +11,7 @@ from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.tables import Image, Plate, PlateWell, Run
 from oddwell.plates.platemap import PlateMap, Treatment, read_platemap
 from oddwell.plates.wells import Well
+from oddwell.wording import some
 from oddwell.workflows import stages
 from oddwell.workflows.runs import changing
 
@@ -73,6 +74,5 @@ def _replace_treatments(session: Session, plate: Plate, treatments: dict[Well, T
 
 
 def _some(plates: list[str]) -> str:
-    names = ", ".join(repr(name) if name else "without a name" for name in plates[:5])
-    more = f" and {len(plates) - 5} more" if len(plates) > 5 else ""
-    return f"plate{'s' if len(plates) > 1 else ''} {names}{more}"
+    names = some((repr(name) if name else "without a name" for name in plates), len(plates))
+    return f"plate{'s' if len(plates) > 1 else ''} {names}"

@@ -17,6 +17,7 @@ from oddwell.ledger.lookup import LONGEST_NAME
 from oddwell.ledger.tables import Image, Plate, PlateWell, Run
 from oddwell.plates.platemap import PlateMap
 from oddwell.plates.survey import FoundImage, Survey
+from oddwell.wording import counted
 from oddwell.workflows import stages
 from oddwell.workflows.platemaps import apply_platemap
 
@@ -65,7 +66,8 @@ def plate_of(image: FoundImage) -> str | None:
 def _survey_notes(found: Survey) -> list[str]:
     notes = found.problems[:MOST_NOTES]
     if len(found.problems) > MOST_NOTES:
-        notes.append(f"`oddwell inspect` lists {len(found.problems) - MOST_NOTES:,} more problems.")
+        more = counted(len(found.problems) - MOST_NOTES, "more problem")
+        notes.append(f"`oddwell inspect` lists {more}.")
     if found.ignored:
         notes.append(f"Files ignored: {len(found.ignored):,}. `oddwell inspect` says why.")
     return notes

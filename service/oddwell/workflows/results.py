@@ -10,10 +10,11 @@ from sqlalchemy.orm import Session
 
 from oddwell.analysis.compounds import rank_hits, summarise_doses
 from oddwell.analysis.curves import fit_curves
+from oddwell.analysis.profiles import CALLED
 from oddwell.errors import NotFoundError
 from oddwell.ledger.labels import phenotype_names
 from oddwell.ledger.lookup import find_run, find_version, version_or_none
-from oddwell.ledger.queries.calls import on_plates_of
+from oddwell.ledger.queries.calls import call_name, on_plates_of
 from oddwell.ledger.tables import (
     Assay,
     Decision,
@@ -28,7 +29,6 @@ from oddwell.ledger.tables import (
     WellDecision,
 )
 
-CALLED = ("known", "ambiguous", "novel")
 CALL = ["outcome", "phenotype", "novelty", "p_value", "nearest", "runner_up", "reason"]
 TREATMENT = ["compound", "dose", "dose_unit", "role"]
 IMAGE_COLUMNS = ["file", "plate", "well", "site", "timepoint", *CALL, *TREATMENT, "trained_on"]
@@ -221,11 +221,7 @@ def changes(session: Session, run_id: int, before_id: int, after_id: int) -> pd.
         .where(old.c.run_id == run_id, old.c.version_id == before_id)
         .group_by(*calls)
     )
-
-    def call(outcome: str, nearest_id: int) -> str:
-        return names[nearest_id] if outcome == "known" else outcome
-
-    moves = [(call(*row[:2]), call(*row[2:4]), row[4]) for row in rows]
+    moves = [(call_name(names, *row[:2]), call_name(names, *row[2:4]), row[4]) for row in rows]
     table = pd.DataFrame(moves, columns=["before", "after", "images"])
     table = table[table.before != table.after].groupby(["before", "after"], as_index=False).sum()
     return table.sort_values("images", ascending=False, kind="stable", ignore_index=True)

@@ -14,7 +14,8 @@ from oddwell.ledger.columns import DatabaseClock
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import phenotype_names
 from oddwell.ledger.lookup import find_run, version_or_none
-from oddwell.ledger.tables import Assay, Decision, Image, Job, Plate, PlateResult, Run
+from oddwell.ledger.queries.runs import plates_of
+from oddwell.ledger.tables import Assay, Decision, Image, Job, Run
 from oddwell.workflows.broker import wake_workers
 
 ACTIVITIES = {
@@ -24,6 +25,7 @@ ACTIVITIES = {
     "plates": "deciding wells",
     "fit": "fitting the model",
 }
+RUNS_LISTED = 20
 RATE_WINDOW_JOBS = 50
 FULL_DISK_BYTES = 2**20  # free space too small for a job's features
 
@@ -81,14 +83,10 @@ def run_status(ledger: Ledger, name: str) -> RunStatus:
         )
 
 
-def list_runs(
-    session: Session, assay_id: int | None = None, limit: int = 20, offset: int = 0
-) -> list[Run]:
-    """Newest first."""
+def list_runs(session: Session) -> list[Run]:
+    """The latest, newest first."""
     query = select(Run).where(Run.purpose != "evaluation").order_by(Run.id.desc())
-    if assay_id is not None:
-        query = query.where(Run.assay_id == assay_id)
-    return list(session.scalars(query.limit(limit).offset(offset)))
+    return list(session.scalars(query.limit(RUNS_LISTED)))
 
 
 def list_errors(session: Session, run_id: int, limit: int) -> list[tuple[str, str]]:
@@ -102,11 +100,7 @@ def list_errors(session: Session, run_id: int, limit: int) -> list[tuple[str, st
 
 def plate_verdicts(session: Session, run: Run) -> dict[str, dict[str, Any]]:
     """By plate name, for the plates that have been judged."""
-    query = select(Plate.name, PlateResult.verdict).join(PlateResult).order_by(Plate.id)
-    rows = session.execute(
-        query.where(Plate.run_id == run.id, PlateResult.version_id == run.version_id)
-    )
-    return {name: verdict for name, verdict in rows if verdict}
+    return {name: plate.verdict for name, plate in plates_of(session, run).items() if plate.verdict}
 
 
 def _counts(session: Session, run: Run) -> tuple[dict[str, int], dict[str, int]]:

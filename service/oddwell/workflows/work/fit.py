@@ -13,6 +13,7 @@ from oddwell.ledger.database import Ledger, insert_rows
 from oddwell.ledger.labels import FEWEST_FOR_A_NEW_PHENOTYPE
 from oddwell.ledger.lookup import list_versions, lock_assay, version_or_none
 from oddwell.ledger.tables import Assay, ModelVersion, Refit, Run, TrainingImage
+from oddwell.wording import counted
 from oddwell.workflows.examples import Labelled, labels_digest, usable_labels
 from oddwell.workflows.table_labels import import_labels
 from oddwell.workflows.train import FEWEST_LABELS, Recipe, complete_recipe
@@ -75,7 +76,7 @@ def _with_enough(
         fewest = FEWEST_LABELS if is_training or id_ in established else FEWEST_FOR_A_NEW_PHENOTYPE
         if count < fewest:
             table = table[table.phenotype_id != id_]
-            more = "1 more label" if fewest - count == 1 else f"{fewest - count} more labels"
+            more = counted(fewest - count, "more label")
             shortfalls.append(f"{name!r} is left out: it needs {more}.")
     return Labelled(table.reset_index(drop=True), labelled.limits, labelled.cautions), shortfalls
 
