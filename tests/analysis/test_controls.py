@@ -103,3 +103,9 @@ def test_neither_chance_nor_a_row_of_top_doses_is_an_edge_effect():
     assert not any(judge_plate(plate(seed), "healthy").edge_effect for seed in range(30))
     wells = change(plate(), lambda well: well.row == 0 and well.role == "sample", **NOVEL)
     assert not judge_plate(wells, "healthy").edge_effect
+
+
+def test_positive_controls_cannot_pass_with_nothing_to_differ_from():
+    wells = [well for well in plate(effect=0) if well.role != "negative"]
+    verdict = judge_plate(change(wells, lambda well: True, phenotype="healthy"), None)
+    assert verdict.status == "warn" and "cannot be judged" in verdict.summary

@@ -104,6 +104,9 @@ def _judge_calls(controls: Sequence[WellCall], solvent: str | None) -> Finding:
     called = [well for well in controls if well.outcome in CALLED]
     if not called:
         return WARN, f"No {kind} control has a usable image."
+    unsure = (well.outcome == "known" and not well.expected for well in called)
+    if solvent is None and kind == "positive" and any(unsure):
+        return WARN, "Positive controls cannot be judged: no phenotype is known as the solvent's."
     wrong = Counter(well.call for well in called if not _is_as_expected(well, solvent))
     share, lost = wrong.total() / len(called), len(controls) - len(called)
     sentence = f"{kind.capitalize()} controls: {len(called) - wrong.total()} of {len(called)} "
