@@ -120,3 +120,15 @@ def test_images_need_no_plate_or_well(ledger, plate, tmp_path):
     assert images.well.isna().all() and images.novelty.notna().all()
     with ledger.read() as session:
         assert Results.of(session, run).compounds(session).compound.tolist() == ["007"]
+
+
+@pytest.mark.parametrize("place", [{}, {"plate": "p1", "well": "A01"}])
+def test_a_table_with_corrected_compounds_is_no_repeat(ledger, plate, tmp_path, place):
+    file = (plate / "plate1_A01_s1.tif").rename(tmp_path / "image.tif")
+
+    def submitted(compound):
+        table = write_table(tmp_path / "images.csv", [{"file": file, "compound": compound} | place])
+        return submit(ledger, Request(table, ASSAY, "tester"))
+
+    assert submitted("captam").is_new and not submitted("captam").is_new
+    assert decisions(ledger, submitted("captan").run).compound.tolist() == ["captan"]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from oddwell.errors import ImageError
 from oddwell.imaging.reading import content_digest
+from oddwell.plates.platemap import PlateMap
 from oddwell.plates.survey import FoundImage
 from oddwell.workflows.assays import evenly
 from oddwell.workflows.register import plate_of
@@ -26,13 +27,15 @@ def file_states(files: Iterable[str]) -> list[tuple[int, int] | None]:
     return [state(file) for file in files]
 
 
-def listing_fingerprint(images: Sequence[FoundImage]) -> str:
-    """The same for the same untouched files in the same wells."""
+def listing_fingerprint(images: Sequence[FoundImage], listed: PlateMap | None = None) -> str:
+    """The same for the same untouched files in the same wells, as `listed` by their table."""
     digest = hashlib.sha256()
     for image in images:
         files = image.source.files
         place = (image.plate, image.well and image.well.name, image.site, image.timepoint)
         digest.update(ascii((files, file_states(files), place, image.label)).encode())
+        given = listed.lookup(image.plate, image.well) if listed and image.well else image.compound
+        digest.update(str(given or "").encode())
     return digest.hexdigest()
 
 

@@ -74,8 +74,8 @@ def submit_found(
     name = None if request.name is None else clean_name(request.name, "a run")
     platemap = read_platemap(request.platemap) if request.platemap else None
     sample, imaging = sample_headers(found.images), request.new_assay or Imaging()
-    fingerprint, plates = listing_fingerprint(found.images), plate_fingerprints(found.images)
-    path = request.path.absolute()
+    fingerprint = listing_fingerprint(found.images, found.platemap)
+    plates, path = plate_fingerprints(found.images), request.path.absolute()
     with ledger.write() as session:
         assay = ensure_assay(session, ledger.settings, request.assay, sample, imaging)
         run = _by_key(session, request) or _repeated(session, request, assay, name, fingerprint)
