@@ -10,9 +10,10 @@ from oddwell.ledger.tables import Label, Refit, TrainingImage, WellDecision
 from oddwell.workflows import runs, versions
 from oddwell.workflows.refit import request_refit
 from oddwell.workflows.results import Results, changes
+from oddwell.workflows.review.phenotypes import merge_phenotypes
 from oddwell.workflows.submit import Request, submit
 from oddwell.workflows.train import Recipe, train
-from tests.support.lab import ASSAY, NEW, TRAINED, decisions, drain, screen
+from tests.support.lab import ASSAY, NEW, TRAINED, decisions, drain, read_table, screen, write_table
 
 
 def label(ledger, images, name):
@@ -126,3 +127,13 @@ def test_a_mended_image_is_no_error_to_an_earlier_version(ledger, pictures, tmp_
     assert "error" not in set(decisions(ledger, run).outcome)
     with ledger.read() as session:
         assert set(session.scalars(select(WellDecision.images))) == {2}
+
+
+def test_a_phenotype_stays_known_when_merged_into_a_new_name(ledger, pictures, screened, tmp_path):
+    rows = read_table(pictures.labels)
+    for kept in (rows, rows[12:]):
+        train(ledger, write_table(tmp_path / "labels.csv", kept), ASSAY, "tester")
+        drain(ledger)
+    label(ledger, screened[1][:1], "healthy")
+    merge_phenotypes(ledger, ASSAY, TRAINED[0], "healthy")
+    assert "is left out" not in refit(ledger).reason

@@ -57,7 +57,10 @@ def labels_of_version(session: Session, assay_id: int, version_id: int) -> pd.Da
 
 def labels_digest(table: pd.DataFrame) -> str:
     """Changes with anything in the labels that could change a fit, but not with a renaming."""
-    shaping = table[["features_id", "phenotype_id", "group", "well", "solvent"]]
+    shaping = table[["features_id", "phenotype_id", "group", "solvent"]].assign(
+        # The wells were numbered among labels that may since have been left out.
+        well=np.where(table.well == "", -1, pd.factorize(table.well)[0])
+    )
     return hashlib.sha256(shaping.to_csv(index=False).encode()).hexdigest()
 
 

@@ -15,6 +15,7 @@ from oddwell.ledger.lookup import list_versions, lock_assay, version_or_none
 from oddwell.ledger.tables import Assay, ModelVersion, Refit, Run, TrainingImage
 from oddwell.wording import counted
 from oddwell.workflows.examples import Labelled, labels_digest, usable_labels
+from oddwell.workflows.review.phenotypes import standings
 from oddwell.workflows.table_labels import import_labels
 from oddwell.workflows.train import FEWEST_LABELS, Recipe, complete_recipe
 from oddwell.workflows.versions import activate
@@ -31,7 +32,10 @@ def fit_version(ledger: Ledger, job: jobs.Claim) -> None:
     with ledger.read() as session:
         recipe = run.recipe if run and run.recipe else complete_recipe(session, assay, Recipe())
         active = version_or_none(session, assay.active_version_id)
-        labelled, shortfalls = _with_enough(usable_labels(session, assay.id), active, bool(run))
+        established = {one.id for one in standings(session, assay.id) if one.learnt_from}
+        labelled, shortfalls = _with_enough(
+            usable_labels(session, assay.id), established, bool(run)
+        )
         notes += shortfalls
         if labelled.table.empty:
             raise InputError(" ".join(["There are too few usable labels to fit a model.", *notes]))
@@ -67,11 +71,10 @@ def fit_version(ledger: Ledger, job: jobs.Claim) -> None:
 
 
 def _with_enough(
-    labelled: Labelled, active: ModelVersion | None, is_training: bool
+    labelled: Labelled, established: set[int], is_training: bool
 ) -> tuple[Labelled, list[str]]:
     """Leave out the phenotypes with too few labels, and say how many more each needs."""
     table, shortfalls = labelled.table, []
-    established = {phenotype["id"] for phenotype in active.phenotypes} if active else set()
     for (id_, name), count in table.groupby(["phenotype_id", "label"]).size().items():
         fewest = FEWEST_LABELS if is_training or id_ in established else FEWEST_FOR_A_NEW_PHENOTYPE
         if count < fewest:
