@@ -7,11 +7,11 @@ from markupsafe import Markup
 
 from oddwell.ledger.columns import utc_now
 from oddwell.ledger.lookup import list_versions
-from oddwell.ledger.queries.models import label_counts
 from oddwell.ledger.tables import Assay, ModelVersion
 from oddwell.workflows import versions
 from oddwell.workflows.health import Health, check_health
 from oddwell.workflows.refit import list_refits, request_refit
+from oddwell.workflows.review.phenotypes import standings
 from oddwell.workflows.schedule import next_due, schedule_text, set_schedule
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
@@ -29,7 +29,8 @@ def render() -> None:
     assay, health = shell.current_assay(), check_health(shell.ledger())
     with shell.ledger().read() as session:
         found, colours = list_versions(session, assay.id), call_colours(session, assay.id)
-        labels, latest = label_counts(session, assay.id), list_refits(session, assay.id, 1)
+        labels = {one.name: one.labels for one in standings(session, assay.id) if one.labels}
+        latest = list_refits(session, assay.id, 1)
     active = next((version for version in found if version.id == assay.active_version_id), None)
     queued = bool(latest) and latest[0].outcome == "queued"
     left, right = st.columns([3, 2], border=True)

@@ -132,7 +132,8 @@ def _story(assay: Assay, run: Run, status: RunStatus) -> str:
     )
     if status.state == "finished":
         return f"Finished: {counted(status.images, 'image')}. {story}"
-    return f"{status.state.capitalize()}: {status.done:,} of {counted(status.images, 'image')}. {story}"
+    progress = f"{status.done:,} of {counted(status.images, 'image')}"
+    return f"{status.state.capitalize()}: {progress}. {story}"
 
 
 def _pace(status: RunStatus) -> str:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 import streamlit as st
 from markupsafe import Markup
 
+from oddwell.analysis.profiles import REJECTIONS
 from oddwell.ledger.labels import phenotype_names
 from oddwell.ledger.tables import Assay, ModelVersion
 from oddwell.workflows.versions import promote
@@ -18,7 +19,6 @@ FIGURES = {
     "false_reject": ("False rejects", "Held-out images of known phenotypes sent to review."),
     "left_out_rejection": ("New ones caught", "Images rejected when their phenotype was left out."),
 }
-REJECTIONS = ("ambiguous", "novel")
 
 
 def state(assay: Assay, version: ModelVersion) -> Markup:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-CALLED = ("known", "ambiguous", "novel")  # the outcomes of wells that the model has judged
+REJECTIONS = ("ambiguous", "novel")
+CALLED = ("known", *REJECTIONS)  # the outcomes of wells that the model has judged
 
 
 def feature_scale(vectors: np.ndarray) -> np.ndarray:

@@ -8,12 +8,12 @@ from sqlalchemy import Row, func, literal, select
 from sqlalchemy.orm import Session
 
 from oddwell.analysis.grouping import SAMPLE, sample
+from oddwell.analysis.profiles import REJECTIONS
 from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Decision, Image, PlateWell, Run
 
-REJECTED = ("novel", "ambiguous")
 AT_ONCE = 1000
 NONE = 0  # for a well or a compound
 
@@ -47,7 +47,7 @@ def rejected_images(ledger: Ledger, runs: Sequence[Run], active_id: int | None) 
                     outcome == "novel",
                 )
                 for image, (outcome, novelty) in zip(page, calls, strict=True)
-                if outcome in REJECTED
+                if outcome in REJECTIONS
             ]
             parts.append(np.array(records, RECORD))
     found = np.concatenate(parts)
@@ -71,7 +71,7 @@ def _pages(ledger: Ledger, run: Run) -> Iterator[Sequence[Row[Any]]]:
     else:
         shown = (Decision.image_id == Image.id) & (Decision.version_id == run.version_id)
         query = query.add_columns(Decision.outcome, Decision.novelty).join(Decision, shown)
-        query = query.where(Decision.outcome.in_(REJECTED))
+        query = query.where(Decision.outcome.in_(REJECTIONS))
     last = 0
     while True:
         with ledger.read() as session:
