@@ -7,19 +7,14 @@ The test images are screened as they are and under each drift, by a model that w
 shifts, as `oddwell train` does, and by one that was not.
 """
 
-import csv
 import os
 import sys
 from pathlib import Path
 
 import numpy as np
+from open_set import ImageSet
 
-from oddwell.features.drift import DRIFT_SAMPLE, add_noise, defocus, drift_shifts, shade
-from oddwell.features.extractor import Extractor
-from oddwell.features.network import build_network
-from oddwell.imaging.preprocessing import Preprocessing
-from oddwell.imaging.reading import read_header, read_image
-from oddwell.imaging.source import ImageSource
+from oddwell.features.drift import DRIFT_SAMPLE, add_noise, defocus, shade
 from oddwell.rejection.base import KNOWN
 from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.prototype import PrototypeRejector
@@ -40,30 +35,17 @@ DRIFTS = {
 }
 
 
-def group_of(row: dict[str, str]) -> str:
-    return row["plate"] + row["well"] if "well" in row else row.get("group", row["file"])
-
-
 def measure(folder: Path) -> None:
-    with (folder / "labels.csv").open(newline="", encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-    sources = [ImageSource.of(folder / row["file"]) for row in rows]
-    labels = np.array([row["label"] for row in rows])
-    groups = np.array([group_of(row) for row in rows])
-    settings = Preprocessing.suggest([read_header(source) for source in sources[:20]])
-    extractor = Extractor(build_network(settings))
+    images = ImageSet(folder / "labels.csv")
+    labels, groups = images.labels, images.groups
 
-    def read(index: int) -> np.ndarray:
-        return read_image(sources[index], settings.channels, settings.projection).astype(np.float32)
-
-    def vectors(indices: np.ndarray, drift: str) -> list[np.ndarray]:
-        prepared = (extractor.prepare(DRIFTS[drift](read(index))) for index in indices)
-        return [extractor.extract([tiles])[0].vector for tiles in prepared]
+    def vectors(rows: np.ndarray, drift: str) -> np.ndarray:
+        return images.vectors(DRIFTS[drift](images.read(row).astype(np.float32)) for row in rows)
 
     tested = deal(labels, groups, [2, 1]) == 1
     train, test = (random.permutation(np.flatnonzero(part)) for part in (~tested, tested))
     X, test = vectors(train, "none"), test[:MOST_TESTED]
-    shifts = drift_shifts(extractor, map(read, train[:DRIFT_SAMPLE]))
+    shifts = images.shifts(train[:DRIFT_SAMPLE])
     models = [
         PrototypeRejector().fit(X, labels[train], groups[train], allowed)
         for allowed in (Drift.of(shifts, X[:DRIFT_SAMPLE]), NO_DRIFT)

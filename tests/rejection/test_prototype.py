@@ -30,7 +30,9 @@ def test_positions_match_the_plain_formulas(images):
     codes = np.unique(y, return_inverse=True)[1]
     prototypes = Prototypes.fit(X, codes, X[:0])
     residuals = (X - prototypes.centre) / prototypes.scale - prototypes.means[codes]
-    covariance = residuals.T @ residuals / (len(X) - 3) + prototypes.ridge * np.eye(WIDTH)
+    sizes = np.linalg.norm(residuals, axis=1)
+    weighted = residuals.T * sizes / np.median(sizes)
+    covariance = weighted @ residuals / (len(X) - 3) + prototypes.ridge * np.eye(WIDTH)
     whiten = np.linalg.cholesky(np.linalg.inv(covariance))
     new = sample([4] * 5, seed=1)[0]
     points, means = (new - prototypes.centre) / prototypes.scale @ whiten, prototypes.means @ whiten
@@ -75,6 +77,18 @@ def test_a_phenotype_between_two_others_is_not_singled_out():
     model = PrototypeRejector().fit(*sample([100] * 3, means=means))
     X, y, _ = sample([300] * 3, seed=1, means=means)
     assert max(rejected(model, X[y == name]) for name in model.classes_) < 0.12
+
+
+@pytest.mark.parametrize("one_group", [False, True], ids=["many groups", "one solvent"])
+def test_a_varied_phenotype_does_not_take_all_the_false_rejects(one_group):
+    def images(count, seed):
+        X, y, groups = sample([count] * 4, seed)
+        X[y == "p0"] = MEANS[0] + 1.5 * (X[y == "p0"] - MEANS[0])
+        return X, y, np.where(one_group & (y == "p0"), -1, groups)
+
+    model = PrototypeRejector().fit(*images(150, 0))
+    X, y, _ = images(1000, 1)
+    assert rejected(model, X[y == "p0"]) < 0.15  # all of them would be 0.2
 
 
 def test_one_phenotype_has_no_runner_up_and_no_ambiguity():

@@ -32,7 +32,11 @@ def held_out_positions(
         total = np.bincount(cell_codes)[cell_codes[present]]
         kept = total - np.bincount(cell_codes[present])[cell_codes[present]]
         offsets = prototypes.locate(centres).squares.min(axis=1)
-        positions.squares[:] -= (offsets * (1 - (1 + 1 / total) / (1 + 1 / kept)))[cell, None]
+        error = (offsets * (1 - (1 + 1 / total) / (1 + 1 / kept)))[cell, None]
+        positions.squares[:] -= error
+        # The same error lengthens the prototypes, which lowers the cosines.
+        radii = np.maximum(prototypes.locate(prototypes.centre[None]).squares, 1e-12)
+        positions.cosines[:] /= np.sqrt(np.maximum(1 - error / radii, 0.5))
         rows.append(np.flatnonzero(held))
         parts.append(astuple(positions))
     return np.concatenate(rows), Positions(*map(np.concatenate, zip(*parts, strict=True)))

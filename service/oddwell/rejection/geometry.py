@@ -7,7 +7,8 @@ import numpy as np
 
 from oddwell.rejection.arrays import standard_scale
 
-RIDGE = 1.0  # added to each variance, as a multiple of their mean
+RIDGE = 0.5  # added to each variance, as a multiple of their mean
+MOST_WEIGHT = 2.0  # of one image in the covariance, against a typical one
 DRIFT_WEIGHT = 4.0  # the sampled drift counts as if it were twice as strong
 
 
@@ -37,12 +38,16 @@ class Prototypes:
         means = np.stack([X[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
         drift = drift * (DRIFT_WEIGHT / max(len(drift), 1)) ** 0.5
         centre = means.mean(axis=0)
-        variance = standard_scale(X) ** 2
+        residuals = X - means[codes]
+        variance = standard_scale(residuals) ** 2
         variance += np.median(variance) * 4 / len(X)  # a few images can agree by chance
         scale = np.sqrt(variance + np.square(drift).sum(axis=0))
-        rows = np.concatenate([X - means[codes], drift])
+        rows = np.concatenate([residuals, drift])
         rows /= scale
-        rows[: len(X)] /= np.sqrt(max(len(X) - len(means), 1))
+        # False rejects come from the far images, so the ways in which those vary count for more.
+        lengths = np.linalg.norm(rows[: len(X)], axis=1, keepdims=True)
+        weights = np.minimum(lengths / (np.median(lengths) or 1), MOST_WEIGHT)
+        rows[: len(X)] *= np.sqrt(weights / max(len(X) - len(means), 1))
         ridge = max(RIDGE * float(np.square(rows[: len(X)]).sum()) / X.shape[1], 1e-3)
         return cls(centre, scale, (means - centre) / scale, _whitening_factor(rows, ridge), ridge)
 

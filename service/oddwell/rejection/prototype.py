@@ -19,13 +19,13 @@ from oddwell.rejection.calibration import held_out_positions
 from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.geometry import Positions, Prototypes
 
-DISTANCE_WEIGHT = 0.75  # of the log squared distance, against the log likeness
 LEAST_LIKENESS = 0.05
 STEADY = 4  # a usual cosine below this many of its deviations is not relied on in full
 MIDWAY = 0.4  # of the way to the runner-up; an image further along may be a close call
 BETWEEN = 0.25  # a rejected image further along, and near the line, is ambiguous and not novel
 CLOSE_CALL_SHARE = 0.1  # of the false rejects, at most
 FEW_IMAGES = 10
+HALF_TRUSTED = 15  # groups or images, at which a phenotype's own spread counts by half
 
 
 class PrototypeRejector(Rejector):
@@ -52,7 +52,7 @@ class PrototypeRejector(Rejector):
         shifts = as_vectors(drift.shifts, X.shape[1]) if len(drift.shifts) else X[:0]
         self.prototypes_ = Prototypes.fit(X, codes, shifts)
         rows, held_out = held_out_positions(X, codes, groups, Drift(shifts, drift.origins))
-        self._calibrate(held_out, codes[rows])
+        self._calibrate(held_out, codes[rows], groups[rows])
         decisions = self._decide(held_out)
         self.held_out_p_values_ = np.full(len(X), np.nan)
         self.held_out_p_values_[rows] = decisions.p_value
@@ -66,7 +66,8 @@ class PrototypeRejector(Rejector):
     def decide(self, X: ArrayLike) -> Decisions:
         return self._decide(self.prototypes_.locate(as_vectors(X, len(self.prototypes_.centre))))
 
-    def _calibrate(self, held_out: Positions, codes: np.ndarray) -> None:
+    def _calibrate(self, held_out: Positions, codes: np.ndarray, groups: np.ndarray) -> None:
+        self.spreads_ = _spreads(held_out, codes, groups)
         self.slopes_, self.intercepts_ = _likeness_lines(held_out, codes)
         novelty = self._novelty(held_out)
         self.held_out_novelty_ = np.sort(novelty)
@@ -78,9 +79,9 @@ class PrototypeRejector(Rejector):
         self.novelty_limit_ = rate_threshold(np.where(close, np.inf, novelty), rate)
 
     def _novelty(self, positions: Positions) -> np.ndarray:
-        distance = np.log(np.maximum(positions.squares, 1e-6))
+        distance = np.maximum(positions.squares, 1e-6) / self.spreads_
         likeness = np.maximum(self.slopes_ * positions.cosines + self.intercepts_, 0)
-        novelty = DISTANCE_WEIGHT * distance - np.log(likeness + LEAST_LIKENESS)
+        novelty = np.log(distance / (likeness + LEAST_LIKENESS))
         return novelty[np.arange(len(novelty)), positions.squares.argmin(axis=1)]
 
     def _close_calls(self, positions: Positions) -> np.ndarray:
@@ -114,6 +115,23 @@ class PrototypeRejector(Rejector):
             elif (missed := np.mean(calls != name)) > 0.2 + self.false_reject:
                 cautions.append(f"{missed:.0%} of held-out {name} images were not called {name}.")
         return cautions
+
+
+def _spreads(held_out: Positions, codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each phenotype's usual squared distance (k,) against the others', shrunk towards 1.
+
+    Without it, the most varied phenotype would take most of the false rejects. Images are enough
+    to show that a phenotype is varied, but only many groups can show that it is uniform.
+    """
+    own = np.log(np.maximum(held_out.squares[np.arange(len(codes)), codes], 1e-6))
+    present = np.unique(codes)
+    usual = np.array([np.median(own[codes == code]) for code in present])
+    spreads = np.ones(held_out.squares.shape[1])
+    for code, excess in zip(present, usual - usual.mean(), strict=True):
+        members = groups[codes == code]
+        evidence = len(members) if excess > 0 else len(set(members))
+        spreads[code] = np.exp(excess * evidence / (evidence + HALF_TRUSTED))
+    return spreads
 
 
 def _likeness_lines(held_out: Positions, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
