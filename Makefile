@@ -10,7 +10,7 @@ demo: $(INSTALLED)
 	@$(BIN)/oddwell demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

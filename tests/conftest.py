@@ -1,8 +1,14 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# As in a worker. On small matrices, threads that wait for a busy core take ten times as long.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+# A suite started in the background would hand its children an ignored Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["tests.support.fixtures", "tests.support.browser", "tests.support.review"]
 pytest.register_assert_rewrite("tests.support")

@@ -72,6 +72,7 @@ class Postgres:
         template = copy_of.rpartition("/")[2] if copy_of else "template1"
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            connection.execute("CHECKPOINT")  # or a crash could wind back the copied sequences
         return self._url(name)
 
     def _url(self, database):

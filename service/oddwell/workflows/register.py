@@ -30,8 +30,10 @@ def register(session: Session, run: Run, found: Survey, platemap: PlateMap | Non
     session.add(run)
     try:
         session.flush()
-    except IntegrityError:
-        raise ConflictError(f"Another run has just taken the name {run.name!r}.") from None
+    except IntegrityError as error:
+        raise ConflictError(
+            f"Another run has just taken the name or key of {run.name!r}."
+        ) from error
     plate_ids = _add_plates(session, run, found.images)
     well_ids = _add_wells(session, run, found.images, plate_ids)
     insert_rows(session, Image, _image_rows(run, found.images, plate_ids, well_ids))
