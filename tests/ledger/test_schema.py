@@ -3,13 +3,13 @@ import threading
 import pytest
 from alembic import command
 from alembic.script import ScriptDirectory
-from sqlalchemy import text
+from sqlalchemy import insert, select, text
 
 import oddwell_migrations
 from oddwell.errors import ConflictError, InputError
-from oddwell.ledger.database import Ledger
+from oddwell.ledger.database import Ledger, for_writing, make_engine
 from oddwell.ledger.migrate import configuration
-from oddwell.ledger.tables import Process
+from oddwell.ledger.tables import Assay, Decision, Phenotype, Process
 from oddwell.settings import Settings
 
 both_databases = pytest.mark.parametrize("database", ["sqlite", "postgresql"])
@@ -64,3 +64,20 @@ def test_a_bad_url_is_refused_without_showing_its_password(tmp_path, url):
     with pytest.raises(InputError, match="ODDWELL_DATABASE_URL") as refusal:
         Ledger(Settings(tmp_path, url))
     assert "hunter2" not in str(refusal.value)
+
+
+@both_databases
+def test_a_populated_database_is_upgraded_whole(request, database, tmp_path):
+    url = request.getfixturevalue("postgres").new_database() if database != "sqlite" else None
+    settings = Settings(tmp_path, url)
+    engine = make_engine(settings)
+    with for_writing(engine).begin() as connection:
+        command.upgrade(configuration(connection), "0001")
+        connection.execute(insert(Assay).values(id=1, name="old", preprocessing={}, timezone="UTC"))
+        connection.execute(insert(Phenotype).values(assay_id=1, name="curled"))
+    engine.dispose()
+    ledger = Ledger(settings)
+    with ledger.read() as session:
+        assert session.scalars(select(Phenotype.name)).all() == ["curled"]
+        assert session.scalars(select(Decision)).all() == []
+    ledger.engine.dispose()

@@ -128,8 +128,9 @@ class Run(Base):
     image_roots: Mapped[list[Any] | None]  # where its files must stay, if it came over the network
     fingerprint: Mapped[str] = mapped_column(index=True)
     idempotency_key: Mapped[str | None] = mapped_column(unique=True)
-    first_version_id: Mapped[int | None] = refers_to("model_versions")
-    version_id: Mapped[int | None] = refers_to("model_versions")  # the first, until a rescore
+    version_id: Mapped[int | None] = refers_to(
+        "model_versions"
+    )  # as at submission, until a rescore
     recipe: Mapped[dict[str, Any] | None]  # what a training run asks for
     state: Mapped[str] = mapped_column(index=True)  # running, finished, cancelled or failed
     stage: Mapped[str | None]
@@ -269,7 +270,6 @@ class Label(Base):
     origin: Mapped[str]  # table, review or undo
     action: Mapped[str] = mapped_column(index=True)  # shared by the labels given in one stroke
     author: Mapped[str]
-    note: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
 
 

@@ -89,7 +89,6 @@ def submit_found(
                 image_roots=ledger.settings.open_folders if request.confined else None,
                 fingerprint=fingerprint,
                 idempotency_key=request.idempotency_key,
-                first_version_id=assay.active_version_id,
                 version_id=assay.active_version_id,
                 notes=check_sample(assay, sample),
                 author=request.author,
