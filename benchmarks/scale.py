@@ -32,7 +32,7 @@ from oddwell.workflows.export import export
 from oddwell.workflows.refit import request_refit
 from oddwell.workflows.register import register
 from oddwell.workflows.train import train
-from oddwell.workflows.work.worker import ONE_THREAD
+from oddwell.workflows.work.worker import WORKER_ENVIRONMENT
 from tests.support.lab import ASSAY, drain, draw_pictures, screen, write_table
 from tests.support.servers import Postgres
 
@@ -221,7 +221,7 @@ def main():
     parser.add_argument("--images", type=int, default=100_000)
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
-    os.environ.update(ONE_THREAD)
+    os.environ.update(WORKER_ENVIRONMENT)
     with ExitStack() as stack:
         url = None
         if options.postgres:

@@ -25,7 +25,7 @@ from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Job, StoredFeatures
 from oddwell.settings import Settings
 from oddwell.workflows.work import reader, storage
-from oddwell.workflows.work.worker import ONE_THREAD, Worker
+from oddwell.workflows.work.worker import WORKER_ENVIRONMENT, Worker
 from tests.support.servers import Postgres
 
 WORKERS = (1, 2, 8, 24)
@@ -82,7 +82,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
-    os.environ.update(ONE_THREAD)
+    os.environ.update(WORKER_ENVIRONMENT)
     with ExitStack() as stack:
         home, server = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
         if options.postgres:

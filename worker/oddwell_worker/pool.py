@@ -13,11 +13,13 @@ from oddwell.features.device import wants_tensorflow
 from oddwell.ledger.database import Ledger
 from oddwell.workflows.broker import celery_app
 from oddwell.workflows.supervisor import Supervisor
-from oddwell.workflows.work.worker import ONE_THREAD, RECYCLE_BYTES
+from oddwell.workflows.work.worker import RECYCLE_BYTES, WORKER_ENVIRONMENT
 
 
 def run_pool(ledger: Ledger, broker_url: str, processes: int) -> None:
-    os.environ.update(ledger.settings.to_environment() | ONE_THREAD)  # for the pool to inherit
+    os.environ.update(
+        ledger.settings.to_environment() | WORKER_ENVIRONMENT
+    )  # for the pool to inherit
     app = celery_app(broker_url)
     app.conf.update(
         imports=["oddwell_worker.tasks"],

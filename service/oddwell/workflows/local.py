@@ -10,7 +10,7 @@ import psutil
 
 from oddwell.ledger.database import Ledger, describe
 from oddwell.workflows.supervisor import Supervisor
-from oddwell.workflows.work.worker import ONE_THREAD, RECYCLE_BYTES
+from oddwell.workflows.work.worker import RECYCLE_BYTES, WORKER_ENVIRONMENT
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ class LocalWorkers:
         scope = [] if self.run_id is None else [str(self.run_id)]
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "oddwell.workflows.work", *scope],
-            env=self.ledger.settings.to_environment() | ONE_THREAD,
+            env=self.ledger.settings.to_environment() | WORKER_ENVIRONMENT,
             stdin=subprocess.PIPE,
             stdout=self.output,
             stderr=self.output,

@@ -29,7 +29,12 @@ HANDLERS = {
 MOST_STRIKES = 6  # past this, the fault is not in any one image
 RECYCLE_BYTES = 600 * 2**20  # a worker that a fit has left this large is replaced
 MOST_THREADS = 500  # and so is one with this many, left waiting on a dead share
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "MALLOC_ARENA_MAX": "1",  # or glibc keeps a frame's worth of freed memory for each thread
+}
 LOG_FORMAT = "%(asctime)s %(levelname)s [%(process)d] %(message)s"
 
 log = logging.getLogger(__name__)
