@@ -9,7 +9,7 @@ import pandas as pd
 
 from oddwell.errors import ImageError
 from oddwell.features.drift import DRIFT_SAMPLE, drift_shifts
-from oddwell.imaging.reading import read_image
+from oddwell.imaging.reading import content_digest, read_image
 from oddwell.imaging.source import ImageSource
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Assay, Image
@@ -37,19 +37,19 @@ def _stored_sample(ledger: Ledger, assay_id: int, table: pd.DataFrame) -> bytes 
         assay = session.get_one(Assay, assay_id)
         if assay.drift is not None:
             return assay.drift
-        ids = evenly(table.sort_values("label", kind="stable").image_id.tolist(), DRIFT_SAMPLE)
-        images = [session.get_one(Image, id_) for id_ in ids]
+        images = evenly(list(table.sort_values("label", kind="stable").itertuples()), DRIFT_SAMPLE)
+        parts = [session.get_one(Image, image.image_id).source for image in images]
     assert assay.network_id is not None
     extractor, sources = load_extractor(ledger, assay.network_id), []
     preprocessing = extractor.network.preprocessing
 
     def readable() -> Iterator[np.ndarray]:
-        for image in images:
+        for image, source in zip(images, map(ImageSource.from_json, parts), strict=True):
             with suppress(ImageError, OSError):
-                source = ImageSource.from_json(image.source)
-                pixels = read_image(source, preprocessing.channels, preprocessing.projection)
-                sources.append(image.features_id or 0)
-                yield pixels
+                if content_digest(source) == image.digest:  # another file may have its name by now
+                    pixels = read_image(source, preprocessing.channels, preprocessing.projection)
+                    sources.append(image.features_id)
+                    yield pixels
 
     shifts = drift_shifts(extractor, readable())
     if not sources:

@@ -50,6 +50,11 @@ def fit_candidate(
         for plate, offset in offsets.items():
             X[table.plate == plate] -= offset
             earlier_X[earlier.plate == plate] -= offset
+    if recipe["correct_plates"] and reference is None:
+        cautions.append(
+            "Plates are not corrected. That needs a training plate with three solvent wells, "
+            "and a method that does not read tiles."
+        )
     X_of = dict(zip([*earlier.features_id, *table.features_id], [*earlier_X, *X], strict=True))
     drift = assay_drift(ledger, assay.id, table, X_of)
     if drift is NO_DRIFT:
