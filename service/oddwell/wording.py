@@ -7,7 +7,7 @@ EXAMPLES = 8
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def some(items: Iterable[str], count: int, separator: str = ", ") -> str:

@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 from oddwell.cli import app
 from oddwell.settings import Settings
-from tests.support.lab import ASSAY, TRAINED, oddwell, read_table, screen
+from oddwell.workflows.train import Recipe, train
+from tests.support.lab import ASSAY, TRAINED, drain, oddwell, read_table, screen
 
 
 @pytest.fixture
@@ -73,7 +74,11 @@ def test_versions_and_the_schedule(ledger, command, pictures):
     assert re.search(r"1 +pinned +prototype +3 +48", command("models"))
     said = command("schedule", "--assay", ASSAY, "3:30", "--timezone", "Asia/Tokyo")
     assert "03:30 (Asia/Tokyo)" in said
-    assert "Calls changed since version 1: 0" in command("rescore", "plate1")
+    assert "already had that version" in command("rescore", "plate1")
+    command("unpin", "--assay", ASSAY)
+    train(ledger, pictures.labels, ASSAY, "tester", Recipe(false_reject=0.5))
+    drain(ledger)
+    assert re.search(r"Calls changed since version 1: [1-9]", command("rescore", "plate1"))
 
 
 def test_evaluate_writes_a_report_and_leaves_no_assay(command, pictures, tmp_path):

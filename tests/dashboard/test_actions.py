@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from oddwell.ledger.lookup import find_assay, find_run
+from oddwell.workflows import runs
 from oddwell.workflows.review.labelling import label_images
 from oddwell.workflows.status import list_runs, run_status
 from oddwell.workflows.submit import Request, submit
@@ -50,6 +51,16 @@ def test_a_lab_without_labels_gets_to_its_first_model(empty_ledger, pictures, vi
     press(app.run(), "Rescore now")
     drain(empty_ledger)
     assert "like 007" in set(decisions(empty_ledger, "plate1").phenotype)
+
+
+def test_the_runs_page_shows_what_a_rescore_changed(ledger, pictures, view):
+    run = screen(ledger, pictures.plate)
+    train(ledger, pictures.labels, ASSAY, "tester", Recipe(false_reject=0.5))
+    drain(ledger)
+    runs.rescore(ledger, run)
+    drain(ledger)
+    page = view(ledger.settings, "runs")
+    assert not page.exception and "images another call" in words(page)
 
 
 @pytest.mark.parametrize("route", ["direct", "dots", "link", "table", "plate map"])

@@ -107,7 +107,7 @@ def test_a_handful_of_images_gives_a_model_and_says_so(sizes):
 
 def test_few_groups_and_confused_phenotypes_are_pointed_out():
     cautions = " ".join(PrototypeRejector().fit(*sample([3, 1], sites=20)).cautions_)
-    assert "only 4 wells or compounds" in cautions
+    assert "only 4 groups" in cautions
     assert "All images of p1" in cautions
     twins = PrototypeRejector().fit(*sample([40, 40], means=0 * MEANS))
     assert "were not called p0" in " ".join(twins.cautions_)

@@ -110,4 +110,9 @@ def _why_none(desk: Desk) -> str:
         return f"No group is left. The next list has {counted(desk.overview.novel, 'lone image')}."
     if not screening_runs(desk.session, desk.assay.id):
         return "Submit a plate on the Runs page. What no model recognises will be grouped here."
+    if desk.assay.active_version_id is None:
+        return (
+            "Nothing is left to name. Images that have a label are not shown here, nor are blank, "
+            "saturated or blurred ones: look at those on the Plates page."
+        )
     return "No novel image is waiting. New ones are grouped here when a run finishes."

@@ -96,7 +96,7 @@ def _report(found: "Survey", forms: list[str]) -> None:
         say(problem, "yellow")
     _say_more(len(found.problems), "more problem")
     if not found.problems:
-        say("No problems found.", "green")
+        say("No problems found in the names and headers.", "green")
 
 
 def _span(numbers: list[int]) -> str:

@@ -206,7 +206,9 @@ def rescore(
     resume(run, wait)
     with ledger.read() as session:
         after = Results.of(session, run)
-        if wait and before.version_id and after.version_id:
+        if before.version_id == after.version_id:
+            say("\nThe run already had that version. The Runs page shows what a rescore changed.")
+        elif wait and before.version_id and after.version_id:
             moved = changes(session, after.run_id, before.version_id, after.version_id)
             numbers = [results.provenance["model_version"] for results in (before, after)]
             say(f"\nCalls changed since version {numbers[0]}: {moved.images.sum():,}", "bold")

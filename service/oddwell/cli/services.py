@@ -104,6 +104,7 @@ def dashboard(images: Images = None, host: Host = LOOPBACK, port: DashboardPort 
 
     settings = _listening_settings(host, images)
     port = ports.require(host, port) if port else ports.next_free(host, DASHBOARD_PORT)
+    say(f"Dashboard: {ports.url(host, port)}")
     serve(settings, host, port)
 
 

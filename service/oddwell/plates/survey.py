@@ -19,7 +19,7 @@ from oddwell.plates.sidecars import Sidecar, read_sidecar, sidecar_reader
 from oddwell.plates.walking import UNMATCHED, UNNAMEABLE, UNREAD, Batch, Walker
 from oddwell.wording import counted, some
 
-__all__ = ["FoundImage", "Survey", "survey"]
+__all__ = ["NO_LABEL", "FoundImage", "Survey", "survey"]
 
 NO_LABEL = "not in a phenotype's folder"
 WORTH_A_WARNING = (UNMATCHED, UNNAMEABLE, UNREAD, NO_LABEL)
@@ -213,7 +213,7 @@ def _warn(found: Survey, path: Path) -> None:
     if faulty := [image for image in found.images if image.problem]:
         each = (f"{image.place}: {image.problem}" for image in faulty)
         found.problems.append(
-            f"{counted(len(faulty), 'image')} cannot be used. {some(each, len(faulty), '. ')}."
+            f"{counted(len(faulty), 'image')} cannot be used. {some(each, len(faulty), '; ')}."
         )
     if not found.images:
         found.problems.append(f"There are no images in {path}.")

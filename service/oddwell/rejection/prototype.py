@@ -105,8 +105,9 @@ class PrototypeRejector(Rejector):
         count, needed = len(set(groups)), int(np.ceil(1 / self.false_reject)) - 1
         if count < needed <= len(labels):
             cautions.append(
-                f"The labels come from only {count} wells or compounds, and a false-reject share "
-                f"of {self.false_reject:g} needs {needed}. The real share may differ."
+                f"The labels come from only {count} groups (compounds where they are given, else "
+                f"wells), and a false-reject share of {self.false_reject:g} needs {needed}. "
+                "The real share may differ."
             )
         for name in self.classes_:
             calls = held_out.calls[labels == name]

@@ -106,7 +106,14 @@ def check_sample(assay: Assay, sample: Sample) -> list[str]:
         file, cause = next(iter(misfits.items()))
         raise InputError(f"{file} does not fit assay {assay.name!r}: {cause}.")
     faults = list((sample.faults | misfits).items())
-    return [f"{file} will end as an error: {cause}" for file, cause in faults[:5]]
+    notes = [f"At submission, {file} could not be used: {cause}" for file, cause in faults[:5]]
+    fitting = {header.channels for file, header in sample.headers.items() if file not in misfits}
+    if len(set(map(len, fitting))) > 1:
+        notes.append(
+            f"Some images have more channels than others: {', '.join(max(fitting, key=len))}. "
+            f"The assay uses {', '.join(preprocessing.channels)}."
+        )
+    return notes
 
 
 def _network_failed(session: Session, assay: Assay) -> bool:

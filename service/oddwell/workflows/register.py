@@ -16,7 +16,7 @@ from oddwell.ledger.database import insert_rows
 from oddwell.ledger.lookup import LONGEST_NAME
 from oddwell.ledger.tables import Image, Plate, PlateWell, Run
 from oddwell.plates.platemap import PlateMap
-from oddwell.plates.survey import FoundImage, Survey
+from oddwell.plates.survey import NO_LABEL, FoundImage, Survey
 from oddwell.wording import counted
 from oddwell.workflows import stages
 from oddwell.workflows.platemaps import apply_platemap
@@ -48,7 +48,10 @@ def register(session: Session, run: Run, found: Survey, platemap: PlateMap | Non
 
 def require_images(found: Survey, path: object) -> None:
     if not found.images:
-        raise InputError(f"{path} holds no images. `oddwell inspect` says what was ignored.")
+        advice = "`oddwell inspect` says what was ignored."
+        if any(reason == NO_LABEL for _, reason in found.ignored):
+            advice = "Put each phenotype's images in a sub-folder of its own, or give a table."
+        raise InputError(f"{path} holds no images that can be used. {advice}")
 
 
 def free_name(session: Session, wish: str) -> str:

@@ -22,6 +22,8 @@ from oddwell.rejection.model import ScreeningModel
 from oddwell.workflows.drift import assay_drift
 from oddwell.workflows.examples import Labelled, labels_of_version
 
+WEAK_REJECTION = 0.5
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -62,6 +64,12 @@ def fit_candidate(
     examples = Examples(X, table.label, table.group)
     wells = table.well.to_numpy(str)
     model = ScreeningModel.fit(clone(rejector), X, examples.labels, examples.groups, wells, drift)
+    figures = held_out_figures(rejector, examples, drift)
+    if (rejection := figures["left_out_rejection"]) is not None and rejection < WEAK_REJECTION:
+        cautions.append(
+            "This model may miss new phenotypes: it accepted most images of one that was left "
+            "out. Label more wells and compounds, or send more to review with --false-reject."
+        )
     counts = table.groupby(["label", "phenotype_id"]).size()
     version = ModelVersion(
         assay_id=assay.id,
@@ -73,7 +81,7 @@ def fit_candidate(
         ],
         solvent_phenotype_id=solvent_id,
         quality_limits=labelled.limits.to_json(),
-        figures=held_out_figures(rejector, examples, drift),
+        figures=figures,
         cautions=[*model.cautions, *cautions],
         software=installed_version("oddwell"),
         control_reference=reference.to_bytes() if reference else None,
