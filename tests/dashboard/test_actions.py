@@ -59,7 +59,7 @@ def test_the_runs_page_shows_what_a_rescore_changed(ledger, pictures, view):
     drain(ledger)
     runs.rescore(ledger, run)
     drain(ledger)
-    page = view(ledger.settings, "runs")
+    page = view(ledger.settings, "runs", run=run)
     assert not page.exception and "images another call" in words(page)
 
 
