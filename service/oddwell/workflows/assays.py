@@ -109,8 +109,9 @@ def check_sample(assay: Assay, sample: Sample) -> list[str]:
     notes = [f"At submission, {file} could not be used: {cause}" for file, cause in faults[:5]]
     fitting = {header.channels for file, header in sample.headers.items() if file not in misfits}
     if len(set(map(len, fitting))) > 1:
+        most = max(fitting, key=len)
         notes.append(
-            f"Some images have more channels than others: {', '.join(max(fitting, key=len))}. "
+            f"Some images have more channels than others: {', '.join(most)}. "
             f"The assay uses {', '.join(preprocessing.channels)}."
         )
     return notes
