@@ -57,6 +57,13 @@ def test_an_edited_table_replaces_itself_and_another_adds(ledger, pictures, tmp_
     assert counts(version) == {TRAINED[0]: 12, TRAINED[1]: 16, TRAINED[2]: 16}
 
 
+def test_another_spelling_in_a_later_table_is_the_same_phenotype(ledger, pictures, tmp_path):
+    files = sorted(pictures.plate.iterdir())[:4]
+    rows = [{"file": file, "label": TRAINED[0].upper().replace(" ", "\xa0")} for file in files]
+    _, version = trained(ledger, write_table(tmp_path / "more.csv", rows))
+    assert counts(version) == dict.fromkeys(TRAINED, 16) | {TRAINED[0]: 20}
+
+
 def test_doubtful_images_stay_out_of_training(ledger, pictures, tmp_path):
     rows = [{"file": row["file"], "label": row["label"]} for row in read_table(pictures.labels)]
     tifffile.imwrite(tmp_path / "blank.tif", np.zeros((SIZE, SIZE), np.uint16))

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session, aliased
 from oddwell.errors import InputError
 from oddwell.ledger.lookup import clean_name, lock_assay
 from oddwell.ledger.tables import Label, Phenotype
+from oddwell.wording import gist
 
 # Tables and charts show phenotypes and these words side by side.
 RESERVED_NAMES = ("known", "ambiguous", "novel", "unusable", "error", "pending", "unscored")
@@ -33,10 +34,10 @@ def phenotype_names(session: Session, assay_id: int) -> dict[int, str]:
 
 
 def find_phenotype(session: Session, assay_id: int, name: str) -> Phenotype | None:
-    """By its present name or a former one, in any letter case."""
+    """By its present name or a former one, however it is spelt."""
     survivors = surviving_phenotypes(session, assay_id)
     for id_, survivor in survivors.items():
-        if session.get_one(Phenotype, id_).name.casefold() == name.strip().casefold():
+        if gist(session.get_one(Phenotype, id_).name) == gist(name):
             return survivor
     return None
 

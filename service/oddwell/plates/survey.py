@@ -1,7 +1,6 @@
 """Find the images in whatever a lab points at, and account for everything else that is there."""
 
 import os
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from oddwell.plates.listings import Listing
 from oddwell.plates.naming import split_plates, tell_apart
 from oddwell.plates.sidecars import Sidecar, read_sidecar, sidecar_reader
 from oddwell.plates.walking import UNMATCHED, UNNAMEABLE, UNREAD, Batch, Walker
-from oddwell.wording import counted, some
+from oddwell.wording import counted, gist, some
 
 __all__ = ["NO_LABEL", "FoundImage", "Survey", "survey"]
 
@@ -192,16 +191,12 @@ def _unify_labels(found: Survey) -> None:
     """`Normal` and `normal` are one phenotype, spelt as most rows spell it."""
     counts = Counter(image.label for image in found.images if image.label)
     usual: dict[str, str] = {}
-    spellings = {label: usual.setdefault(_plain(label), label) for label, _ in counts.most_common()}
+    spellings = {label: usual.setdefault(gist(label), label) for label, _ in counts.most_common()}
     for label, spelling in spellings.items():
         if label != spelling:
             found.problems.append(f"The label {label!r} is read as {spelling!r}.")
     for image in found.images:
         image.label = image.label and spellings[image.label]
-
-
-def _plain(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
 
 
 def _warn(found: Survey, path: Path) -> None:
