@@ -54,6 +54,7 @@ def _compare(ledger: "Ledger", run: str, drawn: "Demo") -> None:
     import pandas as pd
 
     from oddwell.analysis.compounds import rank_hits
+    from oddwell.analysis.profiles import REJECTIONS
     from oddwell.workflows.results import Results
 
     with ledger.read() as session:
@@ -62,7 +63,7 @@ def _compare(ledger: "Ledger", run: str, drawn: "Demo") -> None:
     rows = []
     for truth in (*drawn.known, *drawn.unseen, "unusable"):
         own = images[images.file.map(drawn.truth) == truth]
-        rejected = own.outcome.isin(("novel", "ambiguous"))
+        rejected = own.outcome.isin(REJECTIONS)
         if truth in drawn.unseen:
             rows.append(
                 (f"{truth} (never trained)", len(own), "rejected", percent(rejected.mean()))

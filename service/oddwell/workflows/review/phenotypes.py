@@ -17,6 +17,7 @@ from oddwell.ledger.labels import (
 )
 from oddwell.ledger.lookup import find_assay, lock_assay, version_or_none
 from oddwell.ledger.tables import Assay, Label, Phenotype
+from oddwell.wording import gist
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def rename_phenotype(ledger: Ledger, assay_name: str, old: str, new: str) -> Non
                 f"The name {new!r} belongs to phenotype {holder.name!r}. Merge the two instead."
             )
         names = session.scalars(select(Phenotype).filter_by(assay_id=assay.id))
-        same = next((one for one in names if one.name.casefold() == new.casefold()), None)
+        same = next((one for one in names if gist(one.name) == gist(new)), None)
         former = phenotype.name
         if same is phenotype:
             phenotype.name = new
