@@ -1,0 +1,59 @@
+import pandas as pd
+import pytest
+from sqlalchemy import text
+
+from oddwell import Client
+from tests.support.lab import ASSAY, drain
+from tests.support.review import Screened
+
+ROWS = {"assays": 1, "runs": 3, "images": 67, "labels": 31, "model_versions": 2}
+ROWS |= {"phenotypes": 5, "training_images": 44, "decisions": 80, "review_entries": 9}
+CURLED = range(43, 51)  # the ids of the images that were labelled in review
+
+
+@pytest.fixture
+def client(upgraded):
+    return Client(upgraded.settings.home, database_url=upgraded.settings.database_url)
+
+
+def assert_exports_as_released(client, lab, run, level, version=None):
+    name = "-".join(str(part) for part in (run, version, level) if part)
+    client.export(run, lab / "today.csv", level, version=version)
+    today, then = pd.read_csv(lab / "today.csv"), pd.read_csv(lab / "expected" / f"{name}.csv")
+    if level == "image":
+        today["file"] = today.file.str.replace(str(lab), "/lab")
+    pd.testing.assert_frame_equal(today[then.columns], then, rtol=1e-3)
+
+
+def test_no_row_is_lost(upgraded):
+    with upgraded.read() as session:
+        assert {t: session.scalar(text(f"SELECT count(*) FROM {t}")) for t in ROWS} == ROWS
+
+
+def test_each_version_exports_the_same_calls(client, lab):
+    for version in (1, 2):
+        for level in ("image", "well", "compound"):
+            assert_exports_as_released(client, lab, "first", level, version)
+
+
+def test_the_labels_their_merge_and_the_review_queue_are_kept(upgraded, lab):
+    first = Screened(upgraded, "first")
+    assert first.labels([*CURLED, 51, 52]) == [*["curled"] * 8, "unsure", None]
+    assert str(first.waiting()) == (lab / "expected" / "queue.json").read_text()
+
+
+def test_the_waiting_run_is_screened_and_corrected_as_it_would_have_been(upgraded, client, lab):
+    assert client.status("waiting").state == "running"
+    drain(upgraded)
+    for level in ("image", "well"):
+        assert_exports_as_released(client, lab, "waiting", level)
+
+
+def test_a_refit_learns_from_the_released_labels(upgraded, client):
+    drain(upgraded)
+    Screened(upgraded, "first").label(range(51, 59), "beaded")
+    fit = client.refit(ASSAY)
+    assert fit.version == 3
+    learnt = {name: sum(calls.values()) for name, calls in fit.figures["confusion"].items()}
+    trained = {"normal growth": 6, "no germination": 6, "dense branching": 6}
+    assert learnt == trained | {"curled": 8, "beaded": 8}
