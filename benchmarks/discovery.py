@@ -16,19 +16,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from oddwell.intake.assays import Imaging
+from oddwell.intake.submit import Request, submit
+from oddwell.jobs.worker import Worker
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import FEWEST_FOR_A_NEW_PHENOTYPE
 from oddwell.ledger.lookup import find_assay, list_versions
+from oddwell.results.decisions import Results
+from oddwell.review.labelling import label_images
+from oddwell.review.queue import Queue
+from oddwell.screening import runs
 from oddwell.settings import Settings
-from oddwell.workflows import runs
-from oddwell.workflows.assays import Imaging
-from oddwell.workflows.refit import list_refits, request_refit
-from oddwell.workflows.results import Results
-from oddwell.workflows.review.labelling import label_images
-from oddwell.workflows.review.queue import Queue
-from oddwell.workflows.submit import Request, submit
-from oddwell.workflows.train import train
-from oddwell.workflows.work.worker import Worker
+from oddwell.training.refit import list_refits, request_refit
+from oddwell.training.train import train
 
 AUTHOR = "simulated reviewer"
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from open_set import ImageSet
 
-from oddwell.features.drift import DRIFT_SAMPLE, add_noise, defocus, shade
+from oddwell.features.augmentation import DRIFT_SAMPLE, add_noise, defocus, shade
 from oddwell.rejection.base import KNOWN
 from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.prototype import PrototypeRejector

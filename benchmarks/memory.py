@@ -17,10 +17,10 @@ import psutil
 import tifffile
 
 from benchmarks.frames import draw_screen
+from oddwell.intake.submit import Request, submit
 from oddwell.ledger.database import Ledger
+from oddwell.results.status import run_status
 from oddwell.settings import Settings
-from oddwell.workflows.status import run_status
-from oddwell.workflows.submit import Request, submit
 from tests.support.lab import ODDWELL, oddwell
 from tests.support.servers import Postgres, Redis
 

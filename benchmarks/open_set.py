@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from oddwell.evaluation.metrics import auroc, is_rejected
-from oddwell.features.drift import DRIFT_SAMPLE, drift_shifts
+from oddwell.features.augmentation import DRIFT_SAMPLE, drift_shifts
 from oddwell.features.extractor import Extractor
 from oddwell.features.network import build_network
 from oddwell.imaging.preprocessing import Preprocessing

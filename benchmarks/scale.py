@@ -19,20 +19,22 @@ from sqlalchemy import delete, func, insert, literal, select, update
 
 from benchmarks.baselines import apart
 from oddwell.imaging.source import ImageSource
-from oddwell.ledger import features, jobs
+from oddwell.intake.register import register
+from oddwell.jobs import queue, stages
+from oddwell.jobs.worker import WORKER_ENVIRONMENT
+from oddwell.ledger import features
 from oddwell.ledger.database import Ledger, batches, insert_rows
 from oddwell.ledger.lookup import find_assay, find_run
 from oddwell.ledger.tables import Decision, Image, Job, Label, Refit, Run, StoredFeatures
 from oddwell.plates.platemap import read_platemap
 from oddwell.plates.survey import FoundImage, Survey
 from oddwell.plates.wells import Well
+from oddwell.results.export import export
+from oddwell.screening import runs
+from oddwell.screening.planning import IMAGES_TO_READ
 from oddwell.settings import Settings
-from oddwell.workflows import runs, stages
-from oddwell.workflows.export import export
-from oddwell.workflows.refit import request_refit
-from oddwell.workflows.register import register
-from oddwell.workflows.train import train
-from oddwell.workflows.work.worker import WORKER_ENVIRONMENT
+from oddwell.training.refit import request_refit
+from oddwell.training.train import train
 from tests.support.lab import ASSAY, drain, draw_pictures, screen, write_table
 from tests.support.servers import Postgres
 
@@ -79,11 +81,11 @@ def registration(ledger, images):
 
 def claiming(ledger, images):
     """A fixed number of jobs from the whole backlog, so its time should not grow."""
-    for _ in range(min(CLAIMS, images // stages.IMAGES_TO_READ)):
+    for _ in range(min(CLAIMS, images // IMAGES_TO_READ)):
         with ledger.write() as session:
-            job = jobs.claim(session, "benchmark", 60)
+            job = queue.claim(session, "benchmark", 60)
         with ledger.write() as session:
-            jobs.finish(session, job)
+            queue.finish(session, job)
 
 
 def fill_features(ledger, images):
@@ -111,14 +113,19 @@ def fill_features(ledger, images):
         jitter = 0.1 * spread * random.standard_normal((len(numbers), len(spread)), np.float32)
         rows = (
             shared
-            | {"id": first_id + int(number), "digest": f"{number * 2654435761 % 2**32:032x}"}
+            | {
+                "id": first_id + int(number),
+                "digest": f"{number * 2654435761 % 2**32:08x}".ljust(32, "0"),
+            }
             | {"vector": vector.astype(features.VECTOR).tobytes(), "thumbnail": tiny}
             for number, vector in zip(numbers, pairs.mean(axis=1) + jitter, strict=True)
         )
         with ledger.write() as session:
             insert_rows(session, StoredFeatures, rows)
     with ledger.write() as session:
-        linked = update(Image).values(features_id=Image.id - first_image + first_id)
+        own = Image.id - first_image + first_id
+        digest = select(StoredFeatures.digest).where(StoredFeatures.id == own).scalar_subquery()
+        linked = update(Image).values(features_id=own, digest=digest)
         session.execute(
             linked.where(Image.run_id == run.id), execution_options={"synchronize_session": False}
         )
@@ -135,7 +142,7 @@ def _tiny_jpeg():
 
 def rescoring(ledger, images):
     """Image and well decisions and plate verdicts."""
-    from oddwell.workflows.work.worker import Worker
+    from oddwell.jobs.worker import Worker
 
     runs.resume(ledger, RUN)
     worker = Worker(ledger)
@@ -156,7 +163,7 @@ def label(ledger, images):
         run = find_run(session, RUN)
         said |= {"assay_id": run.assay_id, "created_at": run.created_at}
         known = (
-            select(Image.id, Image.features_id, Decision.nearest_id)
+            select(Image.id, Image.digest, Decision.nearest_id)
             .add_columns(
                 *(literal(value, Label.__table__.c[name].type) for name, value in said.items())
             )
@@ -165,12 +172,12 @@ def label(ledger, images):
             .where(Image.id % LABELLED_SHARE == 0)
         )
         session.execute(
-            insert(Label).from_select(["image_id", "features_id", "phenotype_id", *said], known)
+            insert(Label).from_select(["image_id", "digest", "phenotype_id", *said], known)
         )
 
 
 def refit(ledger, images):
-    from oddwell.workflows.work.worker import Worker
+    from oddwell.jobs.worker import Worker
 
     refit_id = request_refit(ledger, ASSAY, "benchmark")
     Worker(ledger).take_job()

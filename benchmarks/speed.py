@@ -18,8 +18,8 @@ from pathlib import Path
 from benchmarks import baselines
 from benchmarks.frames import draw_screen
 from oddwell.ledger.database import Ledger
+from oddwell.results.status import run_status
 from oddwell.settings import Settings
-from oddwell.workflows.status import run_status
 from tests.support.lab import ODDWELL, oddwell
 from tests.support.servers import Postgres, Redis
 

@@ -21,11 +21,12 @@ import psutil
 from sqlalchemy import func, select
 
 from benchmarks import scale
+from oddwell.jobs.worker import WORKER_ENVIRONMENT, Worker
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Job, StoredFeatures
+from oddwell.rejection import storage
+from oddwell.screening import reader
 from oddwell.settings import Settings
-from oddwell.workflows.work import reader, storage
-from oddwell.workflows.work.worker import WORKER_ENVIRONMENT, Worker
 from tests.support.servers import Postgres
 
 WORKERS = (1, 2, 8, 24)

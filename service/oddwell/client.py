@@ -1,4 +1,4 @@
-"""Oddwell from Python: the workflows of the command line, with values in place of printing."""
+"""Oddwell from Python: what the command line does, with values in place of printing."""
 
 import math
 import time
@@ -12,15 +12,20 @@ from typing import Any
 import pandas as pd
 
 from oddwell.errors import OddwellError
+from oddwell.intake import submit
+from oddwell.intake.assays import Imaging
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import find_run, version_or_none
 from oddwell.ledger.tables import Refit
+from oddwell.results import export
+from oddwell.results.status import RunStatus, run_status
+from oddwell.screening import runs
+from oddwell.screening.runs import wait_for_run
 from oddwell.settings import Settings
+from oddwell.terms import RunState
+from oddwell.training import refit, train
+from oddwell.training.refit import wait_for_refit
 from oddwell.wording import counted
-from oddwell.workflows import export, refit, runs, submit, train
-from oddwell.workflows.assays import Imaging
-from oddwell.workflows.status import RunStatus, run_status
-from oddwell.workflows.wait import wait_for_refit, wait_for_run
 
 AnyPath = str | PathLike[str]
 
@@ -80,7 +85,7 @@ class Client:
             _path(labels),
             assay,
             self._author,
-            train.Recipe(method, options or {}, false_reject, correct_plates, control),
+            train.FitSettings(method, options or {}, false_reject, correct_plates, control),
             Imaging(names or None, projection, grid, _path(weights) if weights else None),
             platemap=_path(platemap) if platemap else None,
             pattern=pattern,
@@ -118,12 +123,12 @@ class Client:
         deadline = time.monotonic() + timeout
 
         def check_time(status: RunStatus) -> None:
-            if time.monotonic() > deadline and status.state == "running":
+            if time.monotonic() > deadline and status.state == RunState.RUNNING:
                 progress = f"{status.done:,} of {counted(status.images, 'image')}"
                 raise TimeoutError(f"Run {run!r} is at {progress}. {status.hold_up or ''}".strip())
 
         status = wait_for_run(self._ledger, run, check_time)
-        if status.state != "finished":
+        if status.state != RunState.FINISHED:
             raise OddwellError(f"Run {run!r} ended {status.state}. {status.hold_up or ''}".strip())
         return status
 
@@ -167,8 +172,6 @@ class Client:
         return self._fit(wait_for_refit(self._ledger, refit_id))
 
     def _fit(self, attempt: Refit) -> Fit:
-        if attempt.outcome == "failed":
-            raise OddwellError(f"The fit failed. {attempt.reason}")
         with self._ledger.read() as session:
             version = version_or_none(session, attempt.version_id)
         if version is None:

@@ -51,6 +51,17 @@ class JobState(StrEnum):
     FAILED = auto()
 
 
+class JobKind(StrEnum):
+    """`oddwell.job_kinds` says what each does."""
+
+    NETWORK = auto()
+    CONTROLS = auto()
+    SCREEN = auto()
+    PLATES = auto()
+    FIT = auto()
+    GROUP = auto()
+
+
 class Service(StrEnum):
     """A kind of process that reports to the ledger that it is alive."""
 

@@ -106,6 +106,6 @@ def test_a_look_that_repeats_outranks_a_larger_one_that_does_not():
 
 
 def test_the_grouping_job_needs_no_slow_import():
-    script = "import sys, oddwell.workflows.work.group; print(*sys.modules)"
+    script = "import sys, oddwell.review.grouping; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"pandas", "scipy", "sklearn", "tensorflow"} & set(loaded)

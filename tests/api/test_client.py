@@ -49,3 +49,13 @@ def test_waiting_can_be_given_up(ledger, pictures):
     lab = Client(ledger.settings.home, broker_url=f"redis://127.0.0.1:{free_port()}")
     with pytest.raises(TimeoutError, match=r"0 of 48 images\. No worker is alive"):
         lab.wait(lab.submit(pictures.plate, ASSAY), timeout=0)
+
+
+def test_submitting_a_cancelled_run_again_resumes_it_unless_a_key_is_repeated(ledger, pictures):
+    client = Client(ledger.settings.home)
+    run = client.submit(pictures.plate, ASSAY, idempotency_key="once")
+    client.cancel(run)
+    assert client.submit(pictures.plate, ASSAY, idempotency_key="once") == run
+    assert client.status(run).state == "cancelled"
+    assert client.submit(pictures.plate, ASSAY) == run
+    assert client.status(run).state == "running"

@@ -9,10 +9,10 @@ from oddwell.api.app import LARGEST_BODY_BYTES, create_app
 from oddwell.api.routes import LARGEST_PAGE
 from oddwell.api.schemas import ImageDecision, WellDecision
 from oddwell.ledger.database import Ledger
+from oddwell.results.decisions import IMAGE_COLUMNS, WELL_COLUMNS
+from oddwell.screening import runs
 from oddwell.settings import Settings
-from oddwell.workflows import runs
-from oddwell.workflows.results import IMAGE_COLUMNS, WELL_COLUMNS
-from oddwell.workflows.train import Recipe, train
+from oddwell.training.train import FitSettings, train
 from tests.support.lab import ASSAY, decisions, drain
 from tests.support.servers import PASSWORD, free_port
 
@@ -78,7 +78,7 @@ def test_a_listing_keeps_its_model_version_through_a_rescore(api, ledger, pictur
     drain(ledger)
     listing = pages(api, "/runs/run/images", limit=20)
     assert next(listing)["model_version"] == 1
-    train(ledger, pictures.labels, ASSAY, "tester", Recipe(false_reject=0.2))
+    train(ledger, pictures.labels, ASSAY, "tester", FitSettings(false_reject=0.2))
     drain(ledger)
     runs.rescore(ledger, "run", 2)
     assert [page["model_version"] for page in listing] == [1, 1]

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from oddwell.cli import app
 from oddwell.settings import Settings
-from oddwell.workflows.train import Recipe, train
+from oddwell.training.train import FitSettings, train
 from tests.support.lab import ASSAY, TRAINED, drain, oddwell, read_table, screen
 
 
@@ -76,7 +76,7 @@ def test_versions_and_the_schedule(ledger, command, pictures):
     assert "03:30 (Asia/Tokyo)" in said
     assert "already had that version" in command("rescore", "plate1")
     command("unpin", "--assay", ASSAY)
-    train(ledger, pictures.labels, ASSAY, "tester", Recipe(false_reject=0.5))
+    train(ledger, pictures.labels, ASSAY, "tester", FitSettings(false_reject=0.5))
     drain(ledger)
     assert re.search(r"Calls changed since version 1: [1-9]", command("rescore", "plate1"))
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+from oddwell.intake.submit import Request, submit
 from oddwell.ledger.lookup import find_assay, find_run
-from oddwell.workflows import runs
-from oddwell.workflows.review.labelling import label_images
-from oddwell.workflows.status import list_runs, run_status
-from oddwell.workflows.submit import Request, submit
-from oddwell.workflows.train import Recipe, train
-from oddwell.workflows.versions import history
+from oddwell.results.status import list_runs, run_status
+from oddwell.review.labelling import label_images
+from oddwell.screening import runs
+from oddwell.training.train import FitSettings, train
+from oddwell.training.versions import history
 from tests.support.browser import press, words
 from tests.support.lab import ASSAY, decisions, drain, screen, write_table
 
@@ -55,7 +55,7 @@ def test_a_lab_without_labels_gets_to_its_first_model(empty_ledger, pictures, vi
 
 def test_the_runs_page_shows_what_a_rescore_changed(ledger, pictures, view):
     run = screen(ledger, pictures.plate)
-    train(ledger, pictures.labels, ASSAY, "tester", Recipe(false_reject=0.5))
+    train(ledger, pictures.labels, ASSAY, "tester", FitSettings(false_reject=0.5))
     drain(ledger)
     runs.rescore(ledger, run)
     drain(ledger)
@@ -111,7 +111,7 @@ def test_a_plate_map_is_attached_afterwards_from_the_image_folders_only(
 
 
 def test_versions_are_compared_pinned_rolled_back_and_promoted(ledger, pictures, view):
-    train(ledger, pictures.labels, ASSAY, "tester", Recipe(false_reject=0.2))
+    train(ledger, pictures.labels, ASSAY, "tester", FitSettings(false_reject=0.2))
     drain(ledger)
     app = view(ledger.settings, "models")
     assert all(f"False rejects set at {rate}" in words(app) for rate in ("5%", "20%"))

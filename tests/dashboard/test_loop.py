@@ -4,10 +4,11 @@ import re
 
 from playwright.sync_api import expect
 
+from oddwell.jobs.local import local_workers
+from oddwell.jobs.supervisor import Supervisor
+from oddwell.results.status import run_status
 from oddwell.simulation.demo import write_demo
-from oddwell.workflows.local import LocalWorkers
-from oddwell.workflows.status import run_status
-from oddwell.workflows.train import train
+from oddwell.training.train import train
 from tests.support.browser import settle
 from tests.support.lab import decisions
 from tests.support.servers import eventually
@@ -32,7 +33,7 @@ def test_a_new_phenotype_is_found_named_and_learnt(empty_ledger, dashboard, page
     ledger = empty_ledger
     demo = write_demo(ledger.settings.demo_folder, small=True)
     training = train(ledger, demo.labels, "fungus", "tester")
-    with LocalWorkers(ledger, 2):
+    with Supervisor(ledger, local_workers(2)):
         page.goto(dashboard(ledger.settings))
         eventually(lambda: run_status(ledger, training).state == "finished", 600)
         settle(page)

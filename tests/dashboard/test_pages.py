@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from oddwell.intake.assays import Imaging
+from oddwell.intake.submit import Request, submit
 from oddwell.rejection.methods import METHODS, make_rejector
-from oddwell.workflows.assays import Imaging
-from oddwell.workflows.results import Results
-from oddwell.workflows.submit import Request, submit
+from oddwell.results.decisions import Results
 from oddwell_dashboard.views.thresholds import METHODS_WITH_A_RATE, of_rejector
 from tests.support.browser import words
 from tests.support.lab import ASSAY, decisions, screen, write_table

@@ -1,9 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from oddwell.workflows.assays import Imaging
-from oddwell.workflows.review.queue import regroup
-from oddwell.workflows.versions import set_pinned
+from oddwell.intake.assays import Imaging
+from oddwell.review.regroup import regroup
+from oddwell.training.versions import set_pinned
 from tests.support.browser import settle
 from tests.support.lab import ASSAY, NEW, TRAINED, drain, draw_plate, screen
 from tests.support.review import Screened

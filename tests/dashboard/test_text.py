@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from oddwell.ledger.labels import ensure_phenotype
 from oddwell.ledger.lookup import find_assay
-from oddwell.workflows.review.phenotypes import merge_phenotypes, rename_phenotype
+from oddwell.review.phenotypes import merge_phenotypes, rename_phenotype
 from oddwell_dashboard.colours import OUTCOMES, PHENOTYPES, call_colours
 from oddwell_dashboard.text import WORD_JOINER, plain
 from tests.support.browser import settle

@@ -7,11 +7,11 @@ import pytest
 from sqlalchemy import select, text
 
 from oddwell.errors import ConflictError, InputError, NotFoundError, OddwellError
+from oddwell.intake.submit import Request, submit
+from oddwell.ledger.backup import back_up
 from oddwell.ledger.columns import Base
 from oddwell.ledger.database import Ledger
 from oddwell.settings import Settings
-from oddwell.workflows.backup import back_up
-from oddwell.workflows.submit import Request, submit
 from tests.support.lab import ASSAY, TRAINED, decisions, drain, draw_plate, oddwell, screen
 from tests.support.servers import postgres_program
 

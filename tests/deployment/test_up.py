@@ -13,8 +13,9 @@ import pytest
 from sqlalchemy import select, update
 
 from oddwell.cli import ports
-from oddwell.cli.children import Children
+from oddwell.cli.children import Services
 from oddwell.errors import OddwellError
+from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Assay, Refit
 from oddwell.settings import Settings
 from tests.support.lab import ASSAY, ODDWELL, oddwell
@@ -135,9 +136,9 @@ def test_a_child_that_cannot_start_ends_it_with_the_cause(tmp_path):
     settings = Settings(tmp_path, broker_url="not-redis")
     with (
         pytest.raises(OddwellError, match=r"scheduler could not start.*must name a Redis server"),
-        Children(settings, {"scheduler": []}) as children,
+        Services(Ledger(settings), [["scheduler"]]) as services,
     ):
-        children.start_until(lambda: False)
+        services.wait_until(lambda: False)
 
 
 @pytest.mark.parametrize("command", ["up", "dashboard", "api"])

@@ -13,11 +13,11 @@ import pytest
 import tifffile
 from sqlalchemy import select
 
-from oddwell.ledger import processes
+from oddwell.intake.submit import Request, submit
+from oddwell.jobs import heartbeats
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Decision, Image, Job, Run
-from oddwell.workflows.status import run_status
-from oddwell.workflows.submit import Request, submit
+from oddwell.results.status import run_status
 from tests.support.lab import ASSAY, ODDWELL, screen
 from tests.support.servers import PASSWORD, eventually
 
@@ -78,7 +78,7 @@ class Deployment:
 
     def alive(self, role):
         with self.ledger.read() as session:
-            return processes.count_alive(session, role)
+            return heartbeats.count_alive(session, role)
 
     def plate(self, images=48, copies=1):
         """The lab's plate in files that are new to the ledger, and so have to be decoded."""
@@ -123,8 +123,8 @@ class Deployment:
             query = select(Job).join(Run).where(Run.name == run, Job.kind == "screen")
             return session.scalars(query.order_by(Job.id)).all()
 
-    def strikes(self, run):
-        return sum(job.strikes for job in self.jobs(run))
+    def crashes(self, run):
+        return sum(job.crashes for job in self.jobs(run))
 
     def check_finishes(self, run, errors=()):
         """Each image gets one decision, as in an undisturbed run. Give the errors' causes."""

@@ -2,7 +2,7 @@
 
 import os
 
-from oddwell.workflows.runs import retry_errors
+from oddwell.screening.runs import retry_errors
 from tests.support.servers import eventually
 
 ATTEMPTS_TO_BLAME = 3
@@ -57,4 +57,4 @@ def test_hangs_and_crashes_are_blamed_on_their_own_image_but_never_for_a_dead_sh
     os.truncate(next(stack.iterdir()), 3 * 2**30)  # a large file, as far as its size tells
     lab.trap(stack, 0, "slow")
     lab.check_finishes(run := lab.submit(stack))
-    assert not lab.strikes(run)
+    assert not lab.crashes(run)

@@ -11,8 +11,8 @@ import psycopg
 import pytest
 import redis
 
+from oddwell.jobs.broker import QUEUE, TAKE_JOB, celery_app
 from oddwell.settings import Settings
-from oddwell.workflows.broker import QUEUE, TAKE_JOB, celery_app
 from tests.support.servers import eventually
 
 on_celery = pytest.mark.parametrize("lab", ["celery"], indirect=True)

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from oddwell.workflows.runs import cancel, resume
+from oddwell.screening.runs import cancel, resume
 from tests.faults.deployment import is_dead
 from tests.support.lab import ASSAY
 from tests.support.servers import eventually
@@ -57,7 +57,7 @@ def test_an_interrupted_wait_loses_no_finished_work(lab):
         os.killpg(waiter.pid, number)
         assert waiter.wait(120) == (130 if number == signal.SIGINT else -number)
         eventually(lambda workers=workers: all(map(is_dead, workers)))
-        assert [(job.state, job.strikes) for job in lab.jobs(run)] == [("done", 0), ("queued", 0)]
+        assert [(job.state, job.crashes) for job in lab.jobs(run)] == [("done", 0), ("queued", 0)]
         lab.await_hold_up(run, "oddwell resume")
     trap.unlink()
     assert lab.start("resume", run).wait(300) == 0

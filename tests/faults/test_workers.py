@@ -29,7 +29,7 @@ def test_a_sleeping_machine_is_not_blamed(lab):
     signal_all(reversed(family), signal.SIGCONT)
     trap.unlink()
     lab.check_finishes(run)
-    assert not lab.strikes(run)
+    assert not lab.crashes(run)
 
 
 @pytest.mark.parametrize("lab", ["celery"], indirect=True)
@@ -79,7 +79,7 @@ def test_a_killed_or_stopped_worker_leaves_no_orphan_and_the_next_goes_on(lab):
         if number != signal.SIGKILL:
             assert status == 0
             assert "Traceback" not in lab.log()[earlier:]
-            assert (lab.jobs(run)[0].state, lab.strikes(run)) == ("queued", 0)
+            assert (lab.jobs(run)[0].state, lab.crashes(run)) == ("queued", 0)
             lab.await_hold_up(run, "No worker is alive")
     trap.unlink()
     lab.worker()

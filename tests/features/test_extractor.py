@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from oddwell.errors import ImageError
-from oddwell.features.drift import defocus, drift_shifts
+from oddwell.features.augmentation import defocus, drift_shifts
 from oddwell.rejection.drift import Drift
 from oddwell.rejection.prototype import PrototypeRejector
 

@@ -3,11 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oddwell.imaging.scaling import LIMIT, SPAN, grey_step, scale
+from oddwell.imaging.scaling import grey_step, scale
+
+SPAN, LIMIT = 4, 8
 
 
 def scaled(plane):
-    return scale(plane.astype(np.float32), grey_step(plane))
+    return scale(plane.astype(np.float32), grey_step(plane), SPAN)
 
 
 def field(noise=2.0, signal=150):

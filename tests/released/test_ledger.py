@@ -1,8 +1,14 @@
 import pandas as pd
 import pytest
-from sqlalchemy import text
+from alembic import command
+from sqlalchemy import delete, func, select, text
 
 from oddwell import Client
+from oddwell.jobs import queue
+from oddwell.ledger.migrate import configuration
+from oddwell.ledger.review_tables import LabelAction
+from oddwell.ledger.tables import Job
+from oddwell.review.labelling import undo
 from tests.support.lab import ASSAY, drain
 from tests.support.review import Screened
 
@@ -57,3 +63,20 @@ def test_a_refit_learns_from_the_released_labels(upgraded, client):
     learnt = {name: sum(calls.values()) for name, calls in fit.figures["confusion"].items()}
     trained = {"normal growth": 6, "no germination": 6, "dense branching": 6}
     assert learnt == trained | {"curled": 8, "beaded": 8}
+
+
+def test_the_upgraded_tables_are_those_of_a_new_ledger(upgraded):
+    with upgraded.engine.connect() as connection:
+        command.check(configuration(connection))
+    with upgraded.write() as session:
+        newest = session.scalar(select(func.max(Job.id)))
+        session.execute(delete(Job))
+        queue.enqueue(session, "group", [{}], assay_id=1)
+        assert session.scalar(select(Job.id)) > newest
+
+
+def test_a_released_act_of_labelling_can_be_undone(upgraded):
+    with upgraded.read() as session:
+        action = session.scalars(select(LabelAction).filter_by(kind="unsure")).one()
+    assert undo(upgraded, action.id, action.author) == 1
+    assert Screened(upgraded, "first").labels([51]) == [None]

@@ -7,31 +7,34 @@ from sqlalchemy import func, select
 from oddwell.errors import ConflictError, InputError, NotFoundError
 from oddwell.ledger.lookup import find_assay
 from oddwell.ledger.tables import Label
-from oddwell.workflows.review.labelling import newest_label, undo
-from oddwell.workflows.review.phenotypes import merge_phenotypes, rename_phenotype, standings
-from oddwell.workflows.train import train
+from oddwell.review.labelling import newest_label, undo
+from oddwell.review.phenotypes import merge_phenotypes, phenotype_progress, rename_phenotype
+from oddwell.training.train import train
 from tests.support.lab import ASSAY, TRAINED, drain
 
 
 def label_counts(ledger):
     with ledger.read() as session:
-        return {one.name: one.labels for one in standings(session, find_assay(session, ASSAY).id)}
+        return {
+            one.name: one.labels
+            for one in phenotype_progress(session, find_assay(session, ASSAY).id)
+        }
 
 
-def test_undo_takes_back_one_stroke_and_nothing_else(screened):
+def test_undo_takes_back_one_action_and_nothing_else(screened):
     ledger, images = screened.ledger, screened.waiting()[:3]
     first = screened.label(images, "curly")
     second = screened.label(images[:2], "artefact")
     colleague = screened.label(images[:1], "unsure", author="ben")
     with pytest.raises(ConflictError, match="Only ben"):
-        undo(ledger, colleague.stroke_id, "ada")
+        undo(ledger, colleague.action_id, "ada")
 
-    assert undo(ledger, second.stroke_id, "ada") == 1
+    assert undo(ledger, second.action_id, "ada") == 1
     assert screened.labels(images) == ["unsure", "curly", "curly"]
-    assert undo(ledger, second.stroke_id, "ada") == 0
-    undo(ledger, first.stroke_id, "ada")
+    assert undo(ledger, second.action_id, "ada") == 0
+    undo(ledger, first.action_id, "ada")
     assert screened.labels(images) == ["unsure", None, None]
-    undo(ledger, colleague.stroke_id, "ben")  # which must not bring back what Ada took back
+    undo(ledger, colleague.action_id, "ben")  # which must not bring back what Ada took back
     assert screened.labels(images) == [None, None, None]
 
     assert set(images) <= set(screened.waiting())
@@ -48,9 +51,9 @@ def test_two_reviewers_at_once_lose_nothing(screened):
 
     def review(author):
         start.wait()
-        strokes = [screened.label([image], "Curly ", author) for image in images]
-        for stroke in strokes[: 6 if author == "ada" else 3]:
-            undo(screened.ledger, stroke.stroke_id, author)
+        actions = [screened.label([image], "Curly ", author) for image in images]
+        for action in actions[: 6 if author == "ada" else 3]:
+            undo(screened.ledger, action.action_id, author)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(review, ("ada", "ben")))
@@ -71,7 +74,7 @@ class TestOnOneDatabase:
         assert (result.labelled, result.kept) == (2, {"ben": 1})
         assert screened.labels(images) == ["artefact", "curly", "curly"]
 
-    def test_a_bad_stroke_changes_nothing(self, screened):
+    def test_a_bad_action_changes_nothing(self, screened):
         images, before = screened.row("D"), label_counts(screened.ledger)
         for name in (" ", "Novel", "two\nlines", "x" * 201):
             with pytest.raises(InputError):
@@ -84,7 +87,7 @@ class TestOnOneDatabase:
         with screened.ledger.read() as session:
             taught = session.scalars(select(Label).order_by(Label.id)).first()
         before = screened.labels([taught.image_id])
-        undo(screened.ledger, screened.label([taught.image_id], "artefact").stroke_id, "ada")
+        undo(screened.ledger, screened.label([taught.image_id], "artefact").action_id, "ada")
         assert screened.labels([taught.image_id]) == before
         with screened.ledger.read() as session:
             assert session.get_one(Label, newest_label(session)).origin == "table"

@@ -5,18 +5,19 @@ import numpy as np
 import pytest
 import tifffile
 
-from oddwell.ledger import jobs
+from oddwell.intake.assays import Imaging
+from oddwell.jobs import queue as jobs
 from oddwell.ledger.lookup import find_assay
 from oddwell.ledger.review_tables import Grouping
+from oddwell.review import grouping as group
+from oddwell.review.evidence import evidence_for
+from oddwell.review.phenotypes import phenotype_progress
+from oddwell.review.queue import group_of
+from oddwell.review.regroup import regroup
+from oddwell.screening import runs
 from oddwell.simulation.fields import draw_blank
-from oddwell.workflows import runs
-from oddwell.workflows.assays import Imaging
-from oddwell.workflows.refit import request_refit
-from oddwell.workflows.review.evidence import evidence_for
-from oddwell.workflows.review.phenotypes import standings
-from oddwell.workflows.review.queue import group_of, regroup
-from oddwell.workflows.versions import promote
-from oddwell.workflows.work import group
+from oddwell.training.refit import request_refit
+from oddwell.training.versions import promote
 from tests.support.lab import ASSAY, NEW, SIZE, decisions, drain, draw_plate, screen
 from tests.support.review import Screened
 
@@ -48,7 +49,10 @@ def test_from_a_group_to_a_named_phenotype(screened, pictures):
     screened.label(new[:5], "curly")
     assert len(screened.waiting(run="again")) == len(waiting) - 5
     with ledger.read() as session:
-        again, curly = screened.queue(session, "again"), standings(session, queue.assay_id)[-1]
+        again, curly = (
+            screened.queue(session, "again"),
+            phenotype_progress(session, queue.assay_id)[-1],
+        )
         assert again.labelled(session, curly.id, limit=2) == (5, new[4:2:-1])
 
 
@@ -133,7 +137,7 @@ def test_a_lab_without_labels_names_groups_and_trains(screened, pictures, tmp_pa
         screened.label(screened.row(letter), letter)
     screened.label(screened.row("D")[:3], "D")
     with ledger.read() as session:
-        found = standings(session, screened.queue(session).assay_id)
+        found = phenotype_progress(session, screened.queue(session).assay_id)
     assert {one.name: one.missing for one in found} == {"A": 0, "B": 0, "C": 0, "D": 5}
 
     request_refit(ledger, "new", "ada")

@@ -6,7 +6,7 @@ import pytest
 
 from oddwell.ledger.database import Ledger
 from oddwell.settings import Settings
-from oddwell.workflows.train import train
+from oddwell.training.train import train
 from tests.support.lab import ASSAY, drain, draw_pictures
 from tests.support.servers import Postgres, Redis
 

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import tifffile
 
+from oddwell.intake.submit import Request, submit
+from oddwell.jobs.sweep import keep_up
+from oddwell.jobs.worker import Worker
+from oddwell.results.decisions import Results
 from oddwell.simulation.demo import KNOWN, UNSEEN
 from oddwell.simulation.fields import draw_field
-from oddwell.workflows.results import Results
-from oddwell.workflows.submit import Request, submit
-from oddwell.workflows.upkeep import keep_up
-from oddwell.workflows.work.worker import Worker
 
 ASSAY = "fungus"
 TRAINED, NEW = KNOWN[:3], UNSEEN[0]

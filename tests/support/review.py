@@ -9,9 +9,9 @@ from sqlalchemy import select
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import current_labels, phenotype_names
 from oddwell.ledger.lookup import find_assay, find_run
+from oddwell.review.labelling import label_images
+from oddwell.review.queue import Queue
 from oddwell.settings import Settings
-from oddwell.workflows.review.labelling import label_images
-from oddwell.workflows.review.queue import Queue
 from tests.support.lab import ASSAY, decisions, screen
 
 RUN = "first"

@@ -9,14 +9,16 @@ import pytest
 from sqlalchemy import text
 
 from oddwell.errors import InputError
+from oddwell.intake.submit import Request, submit
+from oddwell.jobs import heartbeats
+from oddwell.jobs.broker import QUEUE, celery_app
 from oddwell.ledger.columns import Base
 from oddwell.ledger.database import Ledger
+from oddwell.results.health import check_health
+from oddwell.results.status import run_status
+from oddwell.screening.runs import rescore
 from oddwell.settings import Settings
-from oddwell.workflows.broker import celery_app
-from oddwell.workflows.runs import rescore
-from oddwell.workflows.status import run_status
-from oddwell.workflows.submit import Request, submit
-from oddwell.workflows.train import Recipe, train
+from oddwell.training.train import FitSettings, train
 from tests.support.lab import ASSAY, ODDWELL, decisions, screen
 from tests.support.servers import PASSWORD, eventually
 
@@ -103,7 +105,9 @@ def test_workers_need_no_folder_but_the_images(
         run = finished(shared, submit(shared, Request(pictures.plate, ASSAY, "tester")).run)
     # The second worker fits a model to what the first stored, and decides the run with it.
     with stranger(settings, second):
-        finished(shared, train(shared, pictures.labels, ASSAY, "tester", Recipe(false_reject=0.1)))
+        finished(
+            shared, train(shared, pictures.labels, ASSAY, "tester", FitSettings(false_reject=0.1))
+        )
         rescore(shared, run)
         finished(shared, run)
     check_alike(decisions(shared, run, 1), decisions(ledger, screen(ledger, pictures.plate)))
@@ -121,3 +125,14 @@ def test_a_bad_broker_url_is_refused_without_its_password(url):
     with pytest.raises(InputError, match="ODDWELL_BROKER_URL") as raised:
         celery_app(url)
     assert "hush" not in str(raised.value)
+
+
+def test_reading_the_status_publishes_nothing(ledger, pictures, redis_server):
+    run = submit(ledger, Request(pictures.plate, ASSAY, "tester")).run
+    with ledger.write() as session:
+        heartbeats.report_alive(session, "worker", 600)
+    brokered = Ledger(replace(ledger.settings, broker_url=redis_server.url))
+    assert check_health(brokered).broker == "up"
+    assert run_status(brokered, run).hold_up is None
+    with celery_app(redis_server.url).producer_or_acquire() as producer:
+        assert producer.channel.client.llen(QUEUE) == 0

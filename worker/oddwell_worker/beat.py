@@ -4,9 +4,9 @@ from typing import Any
 
 from celery import beat
 
+from oddwell.jobs.broker import celery_app
+from oddwell.jobs.sweep import keep_up, upkeep_interval
 from oddwell.ledger.database import Ledger
-from oddwell.workflows.broker import celery_app
-from oddwell.workflows.upkeep import keep_up, upkeep_interval
 
 
 def run_beat(ledger: Ledger, broker_url: str) -> None:

@@ -1,17 +1,17 @@
 """Running a worker or a scheduler until it is told to stop."""
 
 import logging
-import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
+from oddwell.jobs.local import default_workers, local_workers
+from oddwell.jobs.supervisor import Supervisor, until_stopped
+from oddwell.jobs.sweep import keep_up, upkeep_interval
+from oddwell.jobs.worker import start_logging
 from oddwell.ledger.database import Ledger
 from oddwell.settings import Settings
-from oddwell.workflows.local import LocalWorkers, default_workers
-from oddwell.workflows.upkeep import keep_up, upkeep_interval
-from oddwell.workflows.work.worker import start_logging
 
 log = logging.getLogger("oddwell.worker")
 
@@ -27,7 +27,7 @@ def run_worker(settings: Settings, concurrency: int | None = None) -> None:
             threading.Thread(target=_sweep, args=[ledger], daemon=True).start()
             run_pool(ledger, settings.broker_url, count)
         else:
-            with LocalWorkers(ledger, count):
+            with Supervisor(ledger, local_workers(count)):
                 _sweep(ledger)
 
 
@@ -46,9 +46,7 @@ def run_scheduler(settings: Settings) -> None:
 @contextmanager
 def _service(settings: Settings) -> Iterator[Ledger]:
     start_logging()
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
+    with until_stopped():
         yield Ledger(settings)
     log.info("Stopped")
 

@@ -3,23 +3,21 @@
 import logging
 import os
 import signal
-import threading
+from contextlib import ExitStack
 
 import billiard
 from celery import bootsteps
 from celery.worker import WorkController, state
 
 from oddwell.features.device import wants_tensorflow
+from oddwell.jobs.broker import celery_app
+from oddwell.jobs.supervisor import Supervisor
+from oddwell.jobs.worker import RECYCLE_BYTES, WORKER_ENVIRONMENT
 from oddwell.ledger.database import Ledger
-from oddwell.workflows.broker import celery_app
-from oddwell.workflows.supervisor import Supervisor
-from oddwell.workflows.work.worker import RECYCLE_BYTES, WORKER_ENVIRONMENT
 
 
 def run_pool(ledger: Ledger, broker_url: str, processes: int) -> None:
-    os.environ.update(
-        ledger.settings.to_environment() | WORKER_ENVIRONMENT
-    )  # for the pool to inherit
+    os.environ.update(ledger.settings.to_environment() | WORKER_ENVIRONMENT)  # for the pool
     app = celery_app(broker_url)
     app.conf.update(
         imports=["oddwell_worker.tasks"],
@@ -59,32 +57,24 @@ def _stop_now(*_: object) -> None:
 
 
 class Supervision(bootsteps.StartStopStep):
-    """Gives the pool the care that local workers get. Celery replaces the processes that die."""
+    """Puts the pool under a Supervisor. Celery itself replaces the processes that die."""
 
     requires = ("celery.worker.components:Pool",)
 
     def __init__(self, worker: WorkController, ledger: Ledger, **_: object) -> None:
-        self._supervisor = Supervisor(ledger)
-        self._stopping = threading.Event()
-        self._watcher = threading.Thread(target=self._watch, args=[worker], daemon=True)
+        self._ledger, self._stack = ledger, ExitStack()
+        self._pids: set[int] = set()
 
     def start(self, worker: WorkController) -> None:
-        self._watcher.start()
+        def pool() -> set[int]:
+            pids = set(worker.pool.info["processes"])
+            if state.should_terminate is None:  # those that end with the worker have not crashed
+                self._pids = pids
+            return self._pids
+
+        self._stack.enter_context(Supervisor(self._ledger, pool=pool))
 
     def stop(self, worker: WorkController) -> None:
-        self._stopping.set()
-        if self._watcher.is_alive():
-            self._watcher.join()
+        self._stack.close()
 
     terminate = stop
-
-    def _watch(self, worker: WorkController) -> None:
-        while not self._stopping.is_set():
-            self._stopping.wait(0.1)
-            pool = set(worker.pool.info["processes"])
-            for pid in pool - self._supervisor.pids:
-                self._supervisor.adopt(pid)
-            for pid in self._supervisor.pids - pool:
-                self._supervisor.bury(pid, crashed=state.should_terminate is None)
-            self._supervisor.kill_frozen()
-        self._supervisor.stop()

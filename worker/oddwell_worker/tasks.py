@@ -5,9 +5,9 @@ from functools import cache
 
 from celery import shared_task, signals
 
+from oddwell.jobs.broker import TAKE_JOB, wake_workers
+from oddwell.jobs.worker import Worker, start_logging
 from oddwell.ledger.database import OUTAGES, Ledger
-from oddwell.workflows.broker import TAKE_JOB, wake_workers
-from oddwell.workflows.work.worker import Worker, start_logging
 
 
 @shared_task(name=TAKE_JOB)

@@ -9,7 +9,7 @@ export default function ({ data, parentElement, setStateValue }) {
   const state = (root.state ??= { selected: new Set(), cursor: null, from: null, unheard: [] });
   state.listening?.abort();
   state.listening = new AbortController();
-  state.unheard = state.unheard.filter((stroke) => stroke.serial > data.recorded);
+  state.unheard = state.unheard.filter((action) => action.serial > data.recorded);
 
   const labels = [
     ...data.phenotypes.map(({ name, colour }, place) => {
@@ -20,12 +20,12 @@ export default function ({ data, parentElement, setStateValue }) {
   ];
 
   function waiting(ids) {
-    const gone = new Set(data.theyLeave ? state.unheard.flatMap((stroke) => stroke.images) : []);
+    const gone = new Set(data.theyLeave ? state.unheard.flatMap((action) => action.images) : []);
     return ids.filter((id) => !gone.has(id));
   }
   const shown = () => waiting(data.images.map((image) => image.id));
   const targets = () => (state.selected.size ? [...state.selected] : waiting(data.group));
-  const report = () => setStateValue("state", { focus: state.cursor, strokes: [...state.unheard] });
+  const report = () => setStateValue("state", { focus: state.cursor, actions: [...state.unheard] });
 
   function element(tag, properties, ...children) {
     const made = Object.assign(document.createElement(tag), properties);

@@ -6,8 +6,8 @@ from typing import Any
 
 import streamlit as st
 
-from oddwell.workflows.review.evidence import evidence_for, pictures
-from oddwell_dashboard.review import strokes
+from oddwell.review.evidence import evidence_for, pictures
+from oddwell_dashboard.review import actions
 from oddwell_dashboard.review.desk import Desk, file_name, inline, place, treatment
 from oddwell_dashboard.review.detail import show_evidence
 
@@ -30,7 +30,7 @@ def show_bench(
     left, right = st.columns([1.75, 1], gap="medium")
     with left:
         gallery = _gallery()(
-            key=f"{strokes.BENCH}{desk.assay.id}-{name}",
+            key=f"{actions.BENCH}{desk.assay.id}-{name}",
             data={
                 "images": [
                     {
@@ -50,9 +50,9 @@ def show_bench(
                 "theyLeave": they_leave,
                 "assay": desk.assay.name,
                 "seen": desk.seen,
-                "recorded": strokes.this_tab().recorded,
+                "recorded": actions.this_tab().recorded,
             },
-            default={"state": {"focus": None, "strokes": []}},
+            default={"state": {"focus": None, "actions": []}},
             on_state_change=lambda: None,
         )
     if image_ids:

@@ -7,9 +7,9 @@ import streamlit as st
 from sqlalchemy.orm import Session
 
 from oddwell.ledger.tables import Assay
-from oddwell.workflows.review.evidence import Picture
-from oddwell.workflows.review.phenotypes import Standing
-from oddwell.workflows.review.queue import Overview, Queue
+from oddwell.review.evidence import Picture
+from oddwell.review.phenotypes import PhenotypeProgress
+from oddwell.review.queue import Overview, Queue
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Desk:
     assay: Assay
     queue: Queue
     overview: Overview
-    phenotypes: list[Standing]
+    phenotypes: list[PhenotypeProgress]
     names: dict[int, str]  # today's name for every phenotype id
     colours: dict[str, str]
     seen: int  # the newest label when all this was read

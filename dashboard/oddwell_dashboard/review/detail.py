@@ -5,7 +5,7 @@ import streamlit as st
 from oddwell.imaging.preprocessing import Preprocessing
 from oddwell.imaging.thumbnails import at_contrast, panels
 from oddwell.imaging.tiling import Box
-from oddwell.workflows.review.evidence import Evidence, Picture
+from oddwell.review.evidence import Evidence, Picture
 from oddwell_dashboard import shell
 from oddwell_dashboard.review import markup
 from oddwell_dashboard.review.desk import Desk, file_name, place, treatment

@@ -6,9 +6,9 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from oddwell.analysis.grouping import Support
+from oddwell.review.evidence import pictures, usual_nearest
+from oddwell.review.queue import Candidate, screening_runs
 from oddwell.wording import counted
-from oddwell.workflows.review.evidence import pictures, usual_nearest
-from oddwell.workflows.review.queue import Candidate, screening_runs
 from oddwell_dashboard.review import markup, teaching
 from oddwell_dashboard.review.atlas import show_map
 from oddwell_dashboard.review.bench import PAGE, show_bench

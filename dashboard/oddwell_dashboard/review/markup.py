@@ -34,7 +34,7 @@ def legend(rows: Iterable[tuple[str, str, str]]) -> None:
     """Rows of a colour, a name and a remark."""
     st.html(
         "".join(
-            f'<p class="review-line review-standing"><span class="review-dot" '
+            f'<p class="review-line review-progress"><span class="review-dot" '
             f'style="background: {colour}"></span>{escape(name)}<small>{escape(remark)}</small></p>'
             for colour, name, remark in rows
         )

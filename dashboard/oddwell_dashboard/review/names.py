@@ -2,15 +2,15 @@
 
 import streamlit as st
 
+from oddwell.review.labelling import recent_actions
+from oddwell.review.phenotypes import merge_phenotypes, rename_phenotype
 from oddwell.wording import counted
-from oddwell.workflows.review.labelling import recent_strokes
-from oddwell.workflows.review.phenotypes import merge_phenotypes, rename_phenotype
 from oddwell_dashboard import shell
-from oddwell_dashboard.review import markup, strokes, teaching
+from oddwell_dashboard.review import actions, markup, teaching
 from oddwell_dashboard.review.desk import Desk
 from oddwell_dashboard.text import moment
 
-STROKES_SHOWN = 25
+ACTIONS_SHOWN = 25
 
 
 def show_phenotypes(desk: Desk) -> None:
@@ -52,18 +52,18 @@ def _merge(desk: Desk, names: list[str]) -> None:
 
 
 def _history(desk: Desk) -> None:
-    recent = recent_strokes(desk.session, desk.assay.id, STROKES_SHOWN)
+    recent = recent_actions(desk.session, desk.assay.id, ACTIONS_SHOWN)
     with st.container(border=True, gap="xsmall"):
         st.markdown("**Recent labelling**")
         if not recent:
             st.caption("Nobody has labelled an image here yet.")
-        for stroke in recent:
-            name = desk.label_name(stroke.kind, stroke.phenotype_id)
-            what = f"{counted(stroke.images, 'image')} labelled {name}"
-            who = f"{stroke.author}, {moment(stroke.created_at, desk.assay.timezone)}"
+        for action in recent:
+            name = desk.label_name(action.kind, action.phenotype_id)
+            what = f"{counted(action.images, 'image')} labelled {name}"
+            who = f"{action.author}, {moment(action.created_at, desk.assay.timezone)}"
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                markup.line(text=what, small=f"{who}, undone" if stroke.undone_at else who)
-                is_own = stroke.author == shell.author() != shell.ANONYMOUS
-                can_undo = is_own and not stroke.undone_at
-                if can_undo and st.button("Undo this", key=f"undo-{stroke.id}", type="tertiary"):
-                    strokes.take_back(strokes.Done(stroke.id, stroke.author, what))
+                markup.line(text=what, small=f"{who}, undone" if action.undone_at else who)
+                is_own = action.author == shell.author() != shell.ANONYMOUS
+                can_undo = is_own and not action.undone_at
+                if can_undo and st.button("Undo this", key=f"undo-{action.id}", type="tertiary"):
+                    actions.take_back(actions.Done(action.id, action.author, what))

@@ -7,13 +7,13 @@ from sqlalchemy.orm import Session
 
 from oddwell.ledger.labels import phenotype_names
 from oddwell.ledger.tables import Assay
-from oddwell.workflows.review.evidence import find_image
-from oddwell.workflows.review.labelling import newest_label
-from oddwell.workflows.review.phenotypes import standings
-from oddwell.workflows.review.queue import Queue, group_of, screening_runs
+from oddwell.review.evidence import find_image
+from oddwell.review.labelling import newest_label
+from oddwell.review.phenotypes import phenotype_progress
+from oddwell.review.queue import Queue, group_of, screening_runs
 from oddwell_dashboard import shell
 from oddwell_dashboard.colours import call_colours
-from oddwell_dashboard.review import groups, names, strokes
+from oddwell_dashboard.review import actions, groups, names
 from oddwell_dashboard.review.bench import PAGE, show_bench
 from oddwell_dashboard.review.desk import Desk, go_back, paged
 from oddwell_dashboard.text import plain
@@ -25,9 +25,9 @@ def render() -> None:
     heading.title("Review", width="stretch")
     assay = shell.current_assay()
     with st.container():  # always there, or a message would move the gallery and so reset it
-        strokes.record_strokes()
+        actions.record_actions()
     with heading:
-        strokes.undo_button()
+        actions.undo_button()
     with shell.ledger().read() as session:
         with heading:
             desk = _desk(session, assay)
@@ -47,7 +47,7 @@ def _desk(session: Session, assay: Assay) -> Desk:
         assay,
         queue,
         queue.overview(session),
-        standings(session, assay.id),
+        phenotype_progress(session, assay.id),
         phenotype_names(session, assay.id),
         call_colours(session, assay.id),
         seen,

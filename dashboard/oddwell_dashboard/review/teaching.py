@@ -3,15 +3,17 @@
 import streamlit as st
 from sqlalchemy.orm import Session
 
+from oddwell.jobs.heartbeats import count_alive
 from oddwell.ledger.labels import FEWEST_FOR_A_NEW_PHENOTYPE
-from oddwell.ledger.processes import count_alive
 from oddwell.ledger.tables import ModelVersion
+from oddwell.review.phenotypes import PhenotypeProgress
+from oddwell.review.queue import screening_runs
+from oddwell.review.regroup import newest_grouping_job, regroup
+from oddwell.screening import runs
+from oddwell.terms import Service
+from oddwell.training.refit import list_refits, request_refit
+from oddwell.training.versions import promote
 from oddwell.wording import counted
-from oddwell.workflows import runs
-from oddwell.workflows.refit import list_refits, request_refit
-from oddwell.workflows.review.phenotypes import Standing
-from oddwell.workflows.review.queue import newest_grouping_job, regroup, screening_runs
-from oddwell.workflows.versions import promote
 from oddwell_dashboard import shell
 from oddwell_dashboard.review import markup
 from oddwell_dashboard.review.desk import Desk
@@ -75,7 +77,7 @@ def show_grouping_state(desk: Desk) -> None:
                 st.rerun()
 
 
-def _remark(phenotype: Standing) -> str:
+def _remark(phenotype: PhenotypeProgress) -> str:
     labels = counted(phenotype.labels, "label")
     if phenotype.missing:
         return f"{labels}, needs {phenotype.missing} more"
@@ -121,7 +123,7 @@ def _await(assay_id: int, what: str) -> None:
         with shell.explained(), shell.ledger().read() as session:
             if not any(awaited) or _open_work(session, assay_id) != awaited:
                 st.rerun()
-            if count_alive(session, "worker"):
+            if count_alive(session, Service.WORKER):
                 st.info(f"{what}…", icon="spinner")
             else:
                 st.warning(f"{what} needs a worker, and none is running. `oddwell up` starts one.")

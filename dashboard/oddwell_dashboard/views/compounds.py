@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session
 
 from oddwell.analysis.compounds import rank_hits, summarise_doses
 from oddwell.analysis.curves import Curve, fit_curves
-from oddwell.ledger.queries.compounds import Compounds
+from oddwell.results.compounds import Compounds
+from oddwell.results.decisions import Results
 from oddwell.wording import counted
-from oddwell.workflows.results import Results
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.views import doses, parts

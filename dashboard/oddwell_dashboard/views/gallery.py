@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement
 from sqlalchemy.orm import Session
 
 from oddwell.ledger.database import batches
-from oddwell.ledger.queries.wells import CalledImage, called_images
 from oddwell.ledger.tables import Run
+from oddwell.results.wells import CalledImage, called_images
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import figure

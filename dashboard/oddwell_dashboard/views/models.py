@@ -5,14 +5,15 @@ from zoneinfo import available_timezones
 import streamlit as st
 from markupsafe import Markup
 
+from oddwell.jobs.cron import next_due, schedule_text
 from oddwell.ledger.columns import utc_now
 from oddwell.ledger.lookup import list_versions
 from oddwell.ledger.tables import Assay, ModelVersion
-from oddwell.workflows import versions
-from oddwell.workflows.health import Health, check_health
-from oddwell.workflows.refit import list_refits, request_refit
-from oddwell.workflows.review.phenotypes import standings
-from oddwell.workflows.schedule import next_due, schedule_text, set_schedule
+from oddwell.results.health import Health, check_health
+from oddwell.review.phenotypes import phenotype_progress
+from oddwell.training import versions
+from oddwell.training.refit import list_refits, request_refit
+from oddwell.training.schedule import set_schedule
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import moment, percent, plain
@@ -29,7 +30,9 @@ def render() -> None:
     assay, health = shell.current_assay(), check_health(shell.ledger())
     with shell.ledger().read() as session:
         found, colours = list_versions(session, assay.id), call_colours(session, assay.id)
-        labels = {one.name: one.labels for one in standings(session, assay.id) if one.labels}
+        labels = {
+            one.name: one.labels for one in phenotype_progress(session, assay.id) if one.labels
+        }
         latest = list_refits(session, assay.id, 1)
     active = next((version for version in found if version.id == assay.active_version_id), None)
     queued = bool(latest) and latest[0].outcome == "queued"
@@ -123,7 +126,7 @@ def _show_versions(assay: Assay, found: list[ModelVersion], colours: dict[str, s
         (
             Markup("<b>{}</b> {}").format(version.number, version_cards.state(assay, version)),
             moment(version.created_at, assay.timezone),
-            version.recipe["method"],
+            version.fit_settings["method"],
             len(version.phenotypes),
             f"{sum(phenotype['images'] for phenotype in version.phenotypes):,}",
             *(percent(version.figures[name]) for name in version_cards.FIGURES),

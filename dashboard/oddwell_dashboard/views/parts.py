@@ -10,11 +10,11 @@ from markupsafe import Markup
 from sqlalchemy.orm import Session
 
 from oddwell.ledger.lookup import find_run
-from oddwell.ledger.queries.compounds import Compounds
-from oddwell.ledger.queries.runs import run_names
 from oddwell.ledger.tables import Run
-from oddwell.workflows.export import export
-from oddwell.workflows.export.tables import XLSX_ROWS
+from oddwell.results.compounds import Compounds
+from oddwell.results.export import export
+from oddwell.results.runs import run_names
+from oddwell.results.writers import XLSX_ROWS
 from oddwell_dashboard import markup, shell
 
 POLL_SECONDS = 2

@@ -7,10 +7,10 @@ import streamlit as st
 from markupsafe import Markup
 from sqlalchemy.orm import Session
 
-from oddwell.ledger.queries import calls
-from oddwell.ledger.queries.compounds import Compounds
-from oddwell.ledger.queries.runs import plates_of, runs_named
 from oddwell.ledger.tables import Run
+from oddwell.results import calls
+from oddwell.results.compounds import Compounds
+from oddwell.results.runs import plates_of, runs_named
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import percent

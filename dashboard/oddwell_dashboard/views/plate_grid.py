@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from oddwell.analysis.treatments import dose_text
-from oddwell.ledger.queries.wells import CalledWell
 from oddwell.ledger.tables import PlateWell
 from oddwell.plates.wells import Well, plate_shape, row_name
+from oddwell.results.wells import CalledWell
 from oddwell_dashboard import markup
 from oddwell_dashboard.colours import OUTCOMES, ink_on, tint
 

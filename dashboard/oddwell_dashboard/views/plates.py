@@ -7,11 +7,11 @@ from markupsafe import Markup
 from sqlalchemy.orm import Session
 from streamlit.delta_generator import DeltaGenerator
 
-from oddwell.analysis.profiles import CALLED
-from oddwell.ledger.queries import calls, wells
-from oddwell.ledger.queries.runs import PlateEntry, count_loose, plates_of
-from oddwell.ledger.queries.wells import CalledWell
 from oddwell.ledger.tables import Run
+from oddwell.results import calls, wells
+from oddwell.results.runs import PlateEntry, count_loose, plates_of
+from oddwell.results.wells import CalledWell
+from oddwell.terms import CALLED
 from oddwell.wording import counted
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import OUTCOMES, call_colours

@@ -8,9 +8,9 @@ import streamlit as st
 from sqlalchemy.orm import Session
 
 from oddwell.ledger.lookup import list_versions
-from oddwell.ledger.queries import calls
-from oddwell.ledger.queries.runs import plates_of, runs_named
 from oddwell.ledger.tables import Run
+from oddwell.results import calls
+from oddwell.results.runs import plates_of, runs_named
 from oddwell_dashboard import shell
 from oddwell_dashboard.colours import ACCENT, GREY, OUTCOMES
 from oddwell_dashboard.text import moment

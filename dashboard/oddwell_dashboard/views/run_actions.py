@@ -4,14 +4,14 @@ from tempfile import TemporaryDirectory
 
 import streamlit as st
 
+from oddwell.intake.platemaps import attach_platemap
 from oddwell.ledger.lookup import list_versions
-from oddwell.ledger.queries.compounds import Compounds
-from oddwell.ledger.queries.runs import can_retry, versions_that_scored
 from oddwell.ledger.tables import Assay, ModelVersion, Run
+from oddwell.results.compounds import Compounds
+from oddwell.results.decisions import changes
+from oddwell.results.runs import can_retry, versions_that_scored
+from oddwell.screening import runs
 from oddwell.wording import counted
-from oddwell.workflows import runs
-from oddwell.workflows.platemaps import attach_platemap
-from oddwell.workflows.results import changes
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.views.parts import downloads

@@ -6,12 +6,12 @@ import streamlit as st
 from markupsafe import Markup
 
 from oddwell.ledger.lookup import find_run, list_versions
-from oddwell.ledger.queries import calls
-from oddwell.ledger.queries.runs import run_names, runs_named
 from oddwell.ledger.tables import Assay, Run
+from oddwell.results import calls
+from oddwell.results.health import check_health
+from oddwell.results.runs import run_names, runs_named
+from oddwell.results.status import RunStatus, list_errors, run_status
 from oddwell.wording import counted
-from oddwell.workflows.health import check_health
-from oddwell.workflows.status import RunStatus, list_errors, run_status
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import duration, message, moment, percent, plain

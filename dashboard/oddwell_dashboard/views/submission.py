@@ -9,6 +9,8 @@ from tempfile import TemporaryDirectory
 import streamlit as st
 from markupsafe import Markup
 
+from oddwell.intake.assays import Imaging
+from oddwell.intake.submit import Request, preview, submit
 from oddwell.ledger.columns import storable
 from oddwell.ledger.lookup import LONGEST_NAME
 from oddwell.ledger.tables import Assay
@@ -16,8 +18,6 @@ from oddwell.plates.checks import check_headers, check_platemap
 from oddwell.plates.platemap import read_platemap
 from oddwell.plates.survey import Survey
 from oddwell.wording import counted
-from oddwell.workflows.assays import Imaging
-from oddwell.workflows.submit import Request, preview, submit
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.text import plain
 from oddwell_dashboard.views.paths import GivenMap, as_path, ask_for_platemap, folders_on_offer

@@ -21,16 +21,16 @@ MEANINGS = {  # of the attributes in which the methods keep their thresholds
 
 def promised(version: ModelVersion) -> float | None:
     """The false-reject rate that it was set to or, if its method takes none, the measured one."""
-    is_set = version.recipe["method"] in METHODS_WITH_A_RATE
-    return version.recipe["false_reject"] if is_set else version.figures["false_reject"]
+    is_set = version.fit_settings["method"] in METHODS_WITH_A_RATE
+    return version.fit_settings["false_reject"] if is_set else version.figures["false_reject"]
 
 
 def settings(version: ModelVersion) -> list[tuple[str, object]]:
-    recipe, is_set = version.recipe, version.recipe["method"] in METHODS_WITH_A_RATE
+    settings, is_set = version.fit_settings, version.fit_settings["method"] in METHODS_WITH_A_RATE
     return [
-        ("Method", recipe["method"]),
-        *recipe["options"].items(),
-        ("False rejects set at", percent(recipe["false_reject"]) if is_set else None),
+        ("Method", settings["method"]),
+        *settings["options"].items(),
+        ("False rejects set at", percent(settings["false_reject"]) if is_set else None),
     ]
 
 

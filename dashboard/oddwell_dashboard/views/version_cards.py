@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 import streamlit as st
 from markupsafe import Markup
 
-from oddwell.analysis.profiles import REJECTIONS
 from oddwell.ledger.labels import phenotype_names
 from oddwell.ledger.tables import Assay, ModelVersion
-from oddwell.workflows.versions import promote
+from oddwell.terms import REJECTIONS
+from oddwell.training.versions import promote
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import ACCENT, ink_on, tint
 from oddwell_dashboard.text import percent, plain

@@ -7,8 +7,8 @@ Both take a row for each well and time point, with `plate`, `well`, `timepoint`,
 import numpy as np
 import pandas as pd
 
-from oddwell.analysis.profiles import REJECTIONS
 from oddwell.analysis.treatments import CONTROLS, dose_text, gather, total
+from oddwell.terms import REJECTIONS, Outcome
 
 MIXED = "mixed"  # the call when no class has more replicates than every other
 NAMING = ["compound", "dose", "dose_unit", "timepoint"]
@@ -17,8 +17,10 @@ NAMING = ["compound", "dose", "dose_unit", "timepoint"]
 def summarise_doses(wells: pd.DataFrame) -> pd.DataFrame:
     """A row for each compound, dose and time point, with the call of most of its replicates."""
     treatments, wells = gather(wells)
-    calls = wells["phenotype"].astype(object).where(wells["outcome"] == "known", wells["outcome"])
-    classes = [*sorted(set(calls[wells["outcome"] == "known"])), *REJECTIONS]
+    calls = (
+        wells["phenotype"].astype(object).where(wells["outcome"] == Outcome.KNOWN, wells["outcome"])
+    )
+    classes = [*sorted(set(calls[wells["outcome"] == Outcome.KNOWN])), *REJECTIONS]
     votes = np.column_stack([total(wells, calls == name) for name in classes])
     pending, unusable, errors = (
         total(wells, wells["outcome"] == outcome) for outcome in ("pending", "unusable", "error")
@@ -31,7 +33,7 @@ def summarise_doses(wells: pd.DataFrame) -> pd.DataFrame:
         ["ambiguous", winner, "known", "pending", "unusable"],
         "error",
     )
-    known = outcome == "known"
+    known = outcome == Outcome.KNOWN
     shares = votes / np.where(called, replicates, np.nan)[:, None]
     return treatments[NAMING].assign(
         role=wells.groupby("treatment")["role"].first(),
@@ -70,7 +72,7 @@ def rank_hits(wells: pd.DataFrame) -> pd.DataFrame:
 def _novel_runs(wells: pd.DataFrame) -> pd.DataFrame:
     """A row for each unbroken run of doses at which the replicates are mostly novel."""
     doses, wells = gather(wells)
-    novel = wells["outcome"] == "novel"
+    novel = wells["outcome"] == Outcome.NOVEL
     doses["wells"], doses["novel_wells"] = total(wells, wells["called"]), total(wells, novel)
     doses["novelty"] = wells[novel].groupby("treatment")["novelty"].median()
     doses = doses[doses["wells"] > 0].copy()  # a dose with no usable well breaks no run

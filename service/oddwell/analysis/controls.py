@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from oddwell.analysis.profiles import CALLED, feature_scale
+from oddwell.analysis.profiles import feature_scale
+from oddwell.terms import CALLED, Outcome, Role
 
 PASS, WARN, FAIL, NO_CONTROLS = "pass", "warn", "fail", "no controls"
 KINDS = {"negative": "solvent", "positive": "positive"}
@@ -33,7 +34,7 @@ class WellCall:
 
     @property
     def call(self) -> str:
-        return self.phenotype if self.outcome == "known" and self.phenotype else self.outcome
+        return self.phenotype if self.outcome == Outcome.KNOWN and self.phenotype else self.outcome
 
 
 @dataclass(frozen=True)
@@ -89,14 +90,14 @@ def _towards_own_kind(own: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def _commonest_phenotype(wells: Sequence[WellCall]) -> str | None:
-    counts = Counter(well.call for well in wells if well.outcome == "known")
+    counts = Counter(well.call for well in wells if well.outcome == Outcome.KNOWN)
     return max(sorted(counts), key=counts.__getitem__, default=None)
 
 
 def _is_as_expected(well: WellCall, solvent: str | None) -> bool:
     if well.expected:
         return well.call.casefold() == well.expected.casefold()
-    return (well.call == solvent) == (well.role == "negative")
+    return (well.call == solvent) == (well.role == Role.NEGATIVE)
 
 
 def _judge_calls(controls: Sequence[WellCall], solvent: str | None) -> Finding:
@@ -104,7 +105,7 @@ def _judge_calls(controls: Sequence[WellCall], solvent: str | None) -> Finding:
     called = [well for well in controls if well.outcome in CALLED]
     if not called:
         return WARN, f"No {kind} control has a usable image."
-    unsure = (well.outcome == "known" and not well.expected for well in called)
+    unsure = (well.outcome == Outcome.KNOWN and not well.expected for well in called)
     if solvent is None and kind == "positive" and any(unsure):
         return WARN, "Positive controls cannot be judged: no phenotype is known as the solvent's."
     wrong = Counter(well.call for well in called if not _is_as_expected(well, solvent))
@@ -153,7 +154,7 @@ def _has_edge_effect(wells: Sequence[WellCall], solvent: str | None) -> bool:
     called = [
         well
         for well in wells
-        if well.role != "positive" and well.outcome in CALLED and well.novelty is not None
+        if well.role != Role.POSITIVE and well.outcome in CALLED and well.novelty is not None
     ]
     if not called:
         return False
@@ -164,7 +165,7 @@ def _has_edge_effect(wells: Sequence[WellCall], solvent: str | None) -> bool:
     novelty = np.array([well.novelty for well in called], float)
     changed = np.array([solvent is not None and well.call != solvent for well in called])
     strangeness = novelty + changed * (np.ptp(novelty) + 1)
-    negative = np.array([well.role == "negative" for well in called])
+    negative = np.array([well.role == Role.NEGATIVE for well in called])
     return _ring_stands_out(strangeness, sides) or _ring_stands_out(
         strangeness[negative], sides[:, negative]
     )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oddwell.analysis.treatments import dose_text, gather, total
+from oddwell.terms import Outcome
 
 FITTED, ABOVE, BELOW = "fitted", "above the top dose", "below the lowest dose"
 TOO_FEW, NO_TREND = "too few doses", "no steady rise with dose"
@@ -68,7 +69,7 @@ def fit_curves(wells: pd.DataFrame, solvent_phenotype: str | None) -> list[Curve
     """
     if solvent_phenotype is None:
         name = "Share of wells called novel"
-        wells = wells.assign(images=1, changed_images=wells["outcome"] == "novel")
+        wells = wells.assign(images=1, changed_images=wells["outcome"] == Outcome.NOVEL)
     else:
         name = f"Share of images not called {solvent_phenotype}"
     points = _points(wells[wells["role"] != "negative"])

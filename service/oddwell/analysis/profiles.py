@@ -2,9 +2,6 @@
 
 import numpy as np
 
-REJECTIONS = ("ambiguous", "novel")
-CALLED = ("known", *REJECTIONS)  # the outcomes of wells that the model has judged
-
 
 def feature_scale(vectors: np.ndarray) -> np.ndarray:
     """The spread of each feature (D,), floored so that a nearly constant one cannot dominate."""

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from oddwell.analysis.profiles import CALLED
 from oddwell.plates.doses import to_base_unit
+from oddwell.terms import CALLED
 
 SERIES = ["compound", "timepoint", "dose_unit"]  # the treatments that one curve can join
 TREATMENT = [*SERIES, "dose"]

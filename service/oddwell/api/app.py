@@ -12,9 +12,9 @@ from oddwell.api import routes
 from oddwell.api.guard import Guard, problem
 from oddwell.errors import ConflictError, NotFoundError, OddwellError
 from oddwell.exposure import check_exposure
+from oddwell.jobs.worker import LOG_FORMAT
 from oddwell.ledger.database import OUTAGES, Ledger, describe
 from oddwell.settings import Settings
-from oddwell.workflows.work.worker import LOG_FORMAT
 
 LARGEST_BODY_BYTES = 64 * 2**10
 

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Requ
 from fastapi.security import HTTPBearer
 
 from oddwell.api.schemas import ImagePage, NewRun, Problem, WellPage
+from oddwell.intake import submit as submitting
 from oddwell.ledger.database import DATABASE_ERRORS, Ledger
-from oddwell.workflows import runs as changes
-from oddwell.workflows import submit as submitting
-from oddwell.workflows.health import Health, check_health
-from oddwell.workflows.paging import decisions_page
-from oddwell.workflows.status import RunStatus, run_status
+from oddwell.results.health import Health, check_health
+from oddwell.results.paging import decisions_page
+from oddwell.results.status import RunStatus, run_status
+from oddwell.screening import runs as changes
 
 AUTHOR = "HTTP API"
 USUAL_PAGE, LARGEST_PAGE = 1000, 10_000

@@ -20,10 +20,10 @@ def demo(
     """Train and screen on simulated plates of a fungus, then open the dashboard."""
     from oddwell.cli.following import follow
     from oddwell.cli.train import show_training
+    from oddwell.intake.submit import Request, preview, submit_found
+    from oddwell.screening import runs
     from oddwell.simulation.demo import write_demo
-    from oddwell.workflows import runs
-    from oddwell.workflows.submit import Request, preview, submit_found
-    from oddwell.workflows.train import train
+    from oddwell.training.train import train
 
     ledger = open_ledger()
     name = "simulated-fungus-small" if small else "simulated-fungus"
@@ -54,8 +54,8 @@ def _compare(ledger: "Ledger", run: str, drawn: "Demo") -> None:
     import pandas as pd
 
     from oddwell.analysis.compounds import rank_hits
-    from oddwell.analysis.profiles import REJECTIONS
-    from oddwell.workflows.results import Results
+    from oddwell.results.decisions import Results
+    from oddwell.terms import REJECTIONS
 
     with ledger.read() as session:
         results = Results.of(session, run)

@@ -36,8 +36,8 @@ def evaluate(
     from oddwell.evaluation import protocol
     from oddwell.evaluation.report import write_report
     from oddwell.rejection.methods import DEFAULT_METHOD, make_rejector
-    from oddwell.workflows.evaluate import read_material
-    from oddwell.workflows.train import survey_labels
+    from oddwell.training.evaluate import read_material
+    from oddwell.training.train import survey_labels
 
     for name in method or [DEFAULT_METHOD]:
         make_rejector(name, false_reject)

@@ -12,9 +12,9 @@ from oddwell.cli.output import percent, progress_bar, say, show_table
 from oddwell.errors import OddwellError
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import find_run
+from oddwell.results.status import RunStatus, list_errors, plate_verdicts, run_status
+from oddwell.screening.runs import wait_for_run
 from oddwell.wording import counted
-from oddwell.workflows.status import RunStatus, list_errors, plate_verdicts, run_status
-from oddwell.workflows.wait import wait_for_run
 
 ERRORS_SHOWN = PLATES_SHOWN = 10
 WORST_FIRST = (FAIL, WARN, NO_CONTROLS, PASS)

@@ -15,8 +15,8 @@ def models(
 ) -> None:
     """List model versions with their held-out figures, refits and promotions."""
     from oddwell.ledger.lookup import find_assay, list_assays, list_versions
-    from oddwell.workflows.refit import list_refits
-    from oddwell.workflows.versions import history
+    from oddwell.training.refit import list_refits
+    from oddwell.training.versions import history
 
     with open_ledger().read() as session:
         assays = [find_assay(session, assay)] if assay else list_assays(session)
@@ -30,7 +30,7 @@ def models(
                 (
                     *(v.number, active if v.id == found.active_version_id else ""),
                     *(
-                        v.recipe["method"],
+                        v.fit_settings["method"],
                         len(v.phenotypes),
                         sum(p["images"] for p in v.phenotypes),
                     ),
@@ -63,7 +63,7 @@ def promote(
     version: Annotated[int, Argument(help="The version's number.")], assay: AssayName
 ) -> None:
     """Use a version for new runs."""
-    from oddwell.workflows import versions
+    from oddwell.training import versions
 
     versions.promote(open_ledger(), assay, version, author())
     say(f"Version {version} of {assay} is now active.")
@@ -71,14 +71,14 @@ def promote(
 
 def rollback(assay: AssayName) -> None:
     """Go back to the version that was active before."""
-    from oddwell.workflows import versions
+    from oddwell.training import versions
 
     say(f"Version {versions.roll_back(open_ledger(), assay, author())} of {assay} is active again.")
 
 
 def pin(assay: AssayName) -> None:
     """Keep the active version: new ones wait until you promote them."""
-    from oddwell.workflows import versions
+    from oddwell.training import versions
 
     versions.set_pinned(open_ledger(), assay, True, author())
     say(f"{assay} is pinned to its active version.")
@@ -86,7 +86,7 @@ def pin(assay: AssayName) -> None:
 
 def unpin(assay: AssayName) -> None:
     """Let refits promote new versions again."""
-    from oddwell.workflows import versions
+    from oddwell.training import versions
 
     versions.set_pinned(open_ledger(), assay, False, author())
     say(f"{assay} is no longer pinned.")
@@ -102,9 +102,10 @@ def schedule(
     """Show or set when an assay refits."""
     from zoneinfo import ZoneInfo
 
+    from oddwell.jobs.cron import next_due, schedule_text
     from oddwell.ledger.columns import utc_now
     from oddwell.ledger.lookup import find_assay
-    from oddwell.workflows.schedule import next_due, schedule_text, set_schedule
+    from oddwell.training.schedule import set_schedule
 
     ledger = open_ledger()
     if when or timezone:

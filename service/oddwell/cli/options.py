@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 if TYPE_CHECKING:
+    from oddwell.intake.assays import Imaging
     from oddwell.ledger.database import Ledger
-    from oddwell.workflows.assays import Imaging
 
 NEW_ASSAY = "For a new assay"
 
@@ -51,7 +51,7 @@ Weights = Annotated[
 def imaging(
     channels: str | None, projection: str | None, grid: int | None, weights: Path | None
 ) -> "Imaging":
-    from oddwell.workflows.assays import Imaging
+    from oddwell.intake.assays import Imaging
 
     names = tuple(name.strip() for name in channels.split(",")) if channels else None
     return Imaging(names, projection, grid, weights)

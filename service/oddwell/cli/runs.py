@@ -36,7 +36,7 @@ def submit(
     weights: options.Weights = None,
 ) -> None:
     """Screen images with an assay's active model."""
-    from oddwell.workflows import submit as workflow
+    from oddwell.intake import submit as workflow
 
     if not new_assay and (channels or projection or grid or weights):
         raise InputError("--channels, --projection, --grid and --weights go with --new-assay.")
@@ -63,7 +63,7 @@ def status(
     from dataclasses import asdict
 
     from oddwell.cli.following import show_run
-    from oddwell.workflows.status import list_runs, run_status
+    from oddwell.results.status import list_runs, run_status
 
     ledger = open_ledger()
     if run is not None:
@@ -109,7 +109,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a run's decisions or features to a file."""
-    from oddwell.workflows import export as workflow
+    from oddwell.results import export as workflow
 
     rows = workflow.export(
         open_ledger(), run, level, output, version=version, with_features=features
@@ -120,8 +120,8 @@ def export(
 def platemap(run: RunName, file: Annotated[Path, Argument(help="The plate map.")]) -> None:
     """Attach a plate map to a run, or correct its map."""
     from oddwell.cli.following import follow, show_run
-    from oddwell.workflows.platemaps import attach_platemap
-    from oddwell.workflows.status import run_status
+    from oddwell.intake.platemaps import attach_platemap
+    from oddwell.results.status import run_status
 
     ledger = open_ledger()
     had_finished = run_status(ledger, run).state == "finished"
@@ -141,8 +141,8 @@ def watch(
     ] = 300,
 ) -> None:
     """Submit each plate that appears in a folder, once it is fully written."""
-    from oddwell.workflows.submit import Request
-    from oddwell.workflows.watch import watch as watch_folder
+    from oddwell.intake.submit import Request
+    from oddwell.intake.watch import watch as watch_folder
 
     request = Request(folder, assay, "watcher", platemap=platemap, pattern=pattern)
     submissions = watch_folder(open_ledger(), request, settle)
@@ -154,7 +154,7 @@ def watch(
 
 def cancel(run: RunName) -> None:
     """Stop a run. What is decided is kept."""
-    from oddwell.workflows import runs
+    from oddwell.screening import runs
 
     runs.cancel(open_ledger(), run)
     say(f"Cancelled. Go on with: oddwell resume {shlex.quote(run)}")
@@ -164,8 +164,8 @@ def resume(run: RunName, wait: Wait = True) -> None:
     """Carry on with a run that was interrupted, cancelled or failed."""
     from oddwell.cli.following import follow, show_run
     from oddwell.cli.train import show_training
-    from oddwell.workflows import runs
-    from oddwell.workflows.status import run_status
+    from oddwell.results.status import run_status
+    from oddwell.screening import runs
 
     ledger = open_ledger()
     runs.resume(ledger, run)
@@ -181,7 +181,7 @@ def resume(run: RunName, wait: Wait = True) -> None:
 
 def retry(run: RunName, wait: Wait = True) -> None:
     """Read a run's unreadable images again."""
-    from oddwell.workflows import runs
+    from oddwell.screening import runs
 
     if count := runs.retry_errors(open_ledger(), run):
         say(f"Trying {counted(count, 'image')} again.")
@@ -196,8 +196,8 @@ def rescore(
     wait: Wait = True,
 ) -> None:
     """Decide a run again with another model version. The old decisions are kept."""
-    from oddwell.workflows import runs
-    from oddwell.workflows.results import Results, changes
+    from oddwell.results.decisions import Results, changes
+    from oddwell.screening import runs
 
     ledger = open_ledger()
     with ledger.read() as session:

@@ -52,35 +52,36 @@ def up(
     from threading import Thread
 
     from oddwell.cli import ports
-    from oddwell.cli.children import Children
-    from oddwell.workflows.health import check_health
+    from oddwell.cli.children import Services
+    from oddwell.jobs.supervisor import until_stopped
+    from oddwell.ledger.database import Ledger
+    from oddwell.results.health import check_health
 
     settings = _listening_settings(host, images)
     port = ports.require(host, port) if port else ports.next_free(host, DASHBOARD_PORT, api_port)
     if api_port == port:
         raise OddwellError("The dashboard and the API cannot share a port.")
     api_port = ports.require(host, api_port) if api_port else ports.next_free(host, API_PORT, port)
-    ledger = open_ledger()
+    ledger = Ledger(settings)
     check_health(ledger)  # a wrong setting is told once, not by every child
-    ledger.engine.dispose()
-    commands = {
-        "worker": [f"--concurrency={concurrency}"] if concurrency else [],
-        "scheduler": [],
-        "dashboard": [f"--host={host}", f"--port={port}"],
-        "api": [f"--host={host}", f"--port={api_port}"],
-    }
-    with Children(settings, commands) as children:
-        children.start_until(lambda: ports.listens(host, port) and ports.listens(host, api_port))
+    commands = [
+        ["worker", f"--concurrency={concurrency}"] if concurrency else ["worker"],
+        ["scheduler"],
+        ["dashboard", f"--host={host}", f"--port={port}"],
+        ["api", f"--host={host}", f"--port={api_port}"],
+    ]
+    with until_stopped(), Services(ledger, commands) as services:
+        services.wait_until(lambda: ports.listens(host, port) and ports.listens(host, api_port))
         folders = ", ".join(map(str, settings.image_roots))
         say(f"Dashboard  {ports.url(host, port)}", "bold")
         say(f"API        {ports.url(host, api_port)}")
         say(f"Images     {folders or 'none yet; add --images FOLDER to submit from the dashboard'}")
-        say(f"Log        {children.log_file}")
+        say(f"Log        {services.log}")
         say("Stop with Ctrl-C.")
         if browser and sys.stdin.isatty() and sys.stdout.isatty():
             # Some browsers return only once they are closed.
             Thread(target=webbrowser.open, args=[ports.url(host, port)], daemon=True).start()
-        children.keep_running()
+        services.report_restarts()
 
 
 def worker(concurrency: Concurrency = None) -> None:
@@ -137,7 +138,7 @@ def health(
     elif service == "api":
         ports.fetch(f"{ports.url(LOOPBACK, port or API_PORT)}/health")
     else:
-        from oddwell.workflows.health import check_health, is_alive_here
+        from oddwell.results.health import check_health, is_alive_here
 
         if service is None:
             found = check_health(open_ledger())
@@ -160,7 +161,7 @@ def migrate() -> None:
 
 def backup(file: Annotated[Path, Argument(help="A new file.")]) -> None:
     """Copy the embedded database, which holds all but the images. Safe while Oddwell runs."""
-    from oddwell.workflows.backup import back_up
+    from oddwell.ledger.backup import back_up
 
     back_up(Settings.from_environment(), file)
     say(f"Wrote {file}. To restore it, copy it into an empty ODDWELL_HOME as ledger.sqlite.")

@@ -8,8 +8,9 @@ from typer import Option
 from oddwell.cli import options
 from oddwell.cli.options import AssayName, author, open_ledger
 from oddwell.cli.output import percent, say, show_table, warn
-from oddwell.errors import InputError, OddwellError
+from oddwell.errors import InputError
 from oddwell.rejection.methods import DEFAULT_METHOD, METHODS, make_rejector
+from oddwell.wording import counted
 
 if TYPE_CHECKING:
     from oddwell.ledger.database import Ledger
@@ -49,14 +50,15 @@ def train(
     Training again keeps the active version's method and settings, unless you name others.
     """
     from oddwell.cli.following import follow
-    from oddwell.workflows import train as workflow
+    from oddwell.training import train as workflow
 
     ledger = open_ledger()
-    settings = dict(map(_setting, option or ()))
-    recipe = workflow.Recipe(method, settings, false_reject, correct_plates, control)
+    settings = workflow.FitSettings(
+        method, dict(map(_setting, option or ())), false_reject, correct_plates, control
+    )
     imaging = options.imaging(channels, projection, grid, weights)
     run = workflow.train(
-        ledger, labels, assay, author(), recipe, imaging, platemap=platemap, pattern=pattern
+        ledger, labels, assay, author(), settings, imaging, platemap=platemap, pattern=pattern
     )
     warn(follow(ledger, run).notes)
     show_training(ledger, run)
@@ -65,28 +67,30 @@ def train(
 def refit(
     assay: AssayName,
     wait: Annotated[bool, Option("--wait/--no-wait", help="Wait for the outcome.")] = True,
+    cancel: Annotated[
+        bool, Option("--cancel", help="Drop the refits that have not ended.")
+    ] = False,
 ) -> None:
     """Fit a new version from today's labels, and promote it if it is no worse."""
     from oddwell.cli.output import console
-    from oddwell.workflows.refit import request_refit
-    from oddwell.workflows.wait import wait_for_refit
+    from oddwell.training.refit import cancel_refits, request_refit, wait_for_refit
 
     ledger = open_ledger()
+    if cancel:
+        return say(f"Cancelled {counted(cancel_refits(ledger, assay, author()), 'refit')}.")
     refit_id = request_refit(ledger, assay, author())
     if not wait:
         return say("The refit is queued. `oddwell models` will show its outcome.")
     with console(stderr=True).status("Refitting"):
         outcome = wait_for_refit(ledger, refit_id)
-    if outcome.outcome == "failed":
-        raise OddwellError(f"The refit failed. {outcome.reason}")
     return _show_outcome(ledger, outcome)
 
 
 def show_training(ledger: "Ledger", run: str) -> None:
     from oddwell.cli.following import show_errors
     from oddwell.ledger.lookup import find_run
-    from oddwell.workflows.status import run_status
-    from oddwell.workflows.train import training_outcome
+    from oddwell.results.status import run_status
+    from oddwell.training.train import training_outcome
 
     with ledger.read() as session:
         outcome = training_outcome(session, find_run(session, run).id)
@@ -106,10 +110,12 @@ def _show_outcome(ledger: "Ledger", refit: "Refit") -> None:
         return say(f"No new version of {assay}. {refit.reason}")
     state = "is now active" if refit.outcome == "promoted" else "waits, and is not active"
     say(f"Version {version.number} of {assay} {state}. {refit.reason}", "bold")
-    recipe, figures = version.recipe, version.figures
-    rate = make_rejector(recipe["method"], recipe["false_reject"]).get_params().get("false_reject")
+    settings, figures = version.fit_settings, version.figures
+    rate = (
+        make_rejector(settings["method"], settings["false_reject"]).get_params().get("false_reject")
+    )
     setting = f"false rejects set at {percent(rate)}" if rate else "which takes no --false-reject"
-    say(f"Method {recipe['method']}, {setting}.\n")
+    say(f"Method {settings['method']}, {setting}.\n")
     show_table(("Phenotype", "Images"), [(p["name"], p["images"]) for p in version.phenotypes])
     say()
     rows = (

@@ -8,6 +8,7 @@ import numpy as np
 from oddwell.errors import ImageError
 from oddwell.features.network import Network
 from oddwell.features.pooling import Features, pool
+from oddwell.features.recipes import RECIPES
 from oddwell.features.runtimes import choose_runtime
 from oddwell.imaging.scaling import grey_step, scale
 from oddwell.imaging.source import Header
@@ -19,7 +20,7 @@ class Extractor:
 
     def __init__(self, network: Network, threads: int = 1) -> None:
         cv2.setNumThreads(threads)
-        self.network = network
+        self.network, self.recipe = network, RECIPES[network.recipe]
         self._runtime = choose_runtime(network, threads)
         self.on_gpu = self._runtime.on_gpu
 
@@ -34,7 +35,7 @@ class Extractor:
         passes = -(-len(names) // depth)
         tiles = np.zeros((tiling.rows * tiling.columns, passes, TILE, TILE, depth), np.float32)
         for index, plane in enumerate(pixels):
-            canvas = scale(tiling.resample(plane), grey_step(plane))
+            canvas = scale(tiling.resample(plane), grey_step(plane), self.recipe.span)
             for number, tile in enumerate(tiling.cut(canvas)):
                 tiles[number, index // depth, :, :, index % depth] = tile
         return tiles

@@ -18,12 +18,9 @@ import numpy as np
 
 from oddwell.errors import InputError, OddwellError
 from oddwell.features.pooling import COARSE, FINE
+from oddwell.features.recipes import RECIPES, newest_recipe
 from oddwell.features.weights import Weights, for_grey, load_weights
 from oddwell.imaging.preprocessing import Preprocessing
-
-# Raise this with any change to scaling, resampling, the layers read or their pooling. Stored
-# models fit only the features of their own recipe, so the older recipe must stay runnable.
-RECIPE = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +30,7 @@ class Network:
     preprocessing: Preprocessing
     weights: Weights = field(repr=False)
     graph: bytes = field(repr=False)
-    recipe: int = RECIPE
+    recipe: int = field(default_factory=newest_recipe)
 
     @cached_property
     def key(self) -> str:
@@ -56,7 +53,7 @@ class Network:
         try:
             arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False))
             settings, graph = json.loads(arrays.pop("settings").item()), arrays.pop("graph")
-            if settings["recipe"] > RECIPE:
+            if settings["recipe"] not in RECIPES:
                 raise ValueError(f"its recipe, {settings['recipe']}, needs a newer Oddwell")
             preprocessing = Preprocessing.from_json(settings["preprocessing"])
         except (zipfile.BadZipFile, KeyError, ValueError) as error:

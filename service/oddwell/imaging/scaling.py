@@ -4,8 +4,6 @@ import numpy as np
 
 from oddwell.errors import ImageError
 
-SPAN = 4.0  # a frame's range, in the units that the network was trained in
-LIMIT = 2 * SPAN  # specks too small to count towards the range are clipped here
 NOISE_SPANS = 40  # the range counts as no less than this many times the noise
 STEP_SPANS = 12  # nor than this many grey levels, since noise may be too faint to measure
 
@@ -17,8 +15,8 @@ def grey_step(plane: np.ndarray) -> float:
     return float(np.diff(values).min()) if len(values) > 1 else 0
 
 
-def scale(canvas: np.ndarray, step: float) -> np.ndarray:
-    """Scale a whole channel (height, width) in place, so that its background is zero.
+def scale(canvas: np.ndarray, step: float, target: float) -> np.ndarray:
+    """Scale a whole channel (height, width) in place, to a background of 0 and a range of `target`.
 
     All its tiles share the scale, and an empty one stays flat.
     """
@@ -31,5 +29,6 @@ def scale(canvas: np.ndarray, step: float) -> np.ndarray:
     # The last floor hides the rounding that resampling leaves in a constant channel.
     span = max(high - low, NOISE_SPANS * noise, STEP_SPANS * step, 1e-4 * abs(background))
     canvas -= background
-    canvas /= span / SPAN or 1
-    return np.clip(canvas, -LIMIT, LIMIT, out=canvas)
+    canvas /= span / target or 1
+    # Specks too small to count towards the range are clipped.
+    return np.clip(canvas, -2 * target, 2 * target, out=canvas)

@@ -68,9 +68,9 @@ class Ledger:
             with FileLock(f"{path}.lock"):
                 with closing(sqlite3.connect(path, timeout=30)) as connection:
                     connection.execute("PRAGMA journal_mode=WAL")
-                upgrade(make_engine(self.settings, foreign_keys=False))
+                upgrade(for_writing(make_engine(self.settings, foreign_keys=False)))
         else:
-            upgrade(make_engine(self.settings))
+            upgrade(for_writing(make_engine(self.settings)))
         self.engine.dispose()
 
 
@@ -169,4 +169,6 @@ def describe(error: BaseException) -> str:
         return f"The database failed: {str(error.orig).strip().splitlines()[0]}"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory."
     return str(error) or type(error).__name__

@@ -4,13 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import select
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy import Label, select
+from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from oddwell.ledger.database import batches, upsert
-from oddwell.ledger.tables import StoredFeatures
+from oddwell.ledger.tables import Image, StoredFeatures
 
 VECTOR, TILE = np.dtype("<f4"), np.dtype("<f2")
+
+
+def id_under(network_id: int | None, digest: Any = Image.digest) -> Label[int]:
+    """The column `features_id`: of a content as a network read it, or NULL if it has not."""
+    stored = aliased(StoredFeatures)
+    query = select(stored.id).where(stored.network_id == network_id, stored.digest == digest)
+    return query.correlate_except(stored).scalar_subquery().label("features_id")
 
 
 def find(session: Session, network_id: int, digests: Sequence[str]) -> dict[str, int]:

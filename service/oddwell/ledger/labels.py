@@ -8,10 +8,9 @@ from sqlalchemy.orm import Session, aliased
 from oddwell.errors import InputError
 from oddwell.ledger.lookup import clean_name, lock_assay
 from oddwell.ledger.tables import Label, Phenotype
+from oddwell.terms import LabelKind, Outcome
 from oddwell.wording import gist
 
-# Tables and charts show phenotypes and these words side by side.
-RESERVED_NAMES = ("known", "ambiguous", "novel", "unusable", "error", "pending", "unscored")
 FEWEST_FOR_A_NEW_PHENOTYPE = 8  # a refit acts unattended, so it asks for more than `train` does
 
 
@@ -44,7 +43,7 @@ def find_phenotype(session: Session, assay_id: int, name: str) -> Phenotype | No
 
 def clean_phenotype_name(name: str) -> str:
     name = clean_name(name, "a phenotype")
-    if name.casefold() in RESERVED_NAMES:
+    if name.casefold() in tuple(Outcome):  # tables and charts show the two side by side
         raise InputError(f"{name!r} is one of Oddwell's outcomes, so it cannot name a phenotype.")
     return name
 
@@ -64,18 +63,18 @@ def current_labels(assay_id: int, *, origin: str | None = None) -> Subquery:
     newest = select(func.max(Label.id)).where(Label.assay_id == assay_id)
     if origin:
         newest = newest.where(Label.origin == origin)
-    return select(Label).where(Label.id.in_(newest.group_by(Label.features_id))).subquery()
+    return select(Label).where(Label.id.in_(newest.group_by(Label.digest))).subquery()
 
 
 def is_current(assay_id: int) -> ColumnElement[bool]:
     """Whether a row of `labels` is one of the `current_labels`, for queries that need only some."""
     later = aliased(Label)
     return (Label.assay_id == assay_id) & ~exists().where(
-        later.assay_id == assay_id, later.features_id == Label.features_id, later.id > Label.id
+        later.assay_id == assay_id, later.digest == Label.digest, later.id > Label.id
     )
 
 
-def is_labelled(assay_id: int, features_id: Any) -> ColumnElement[bool]:
+def is_labelled(assay_id: int, digest: Any) -> ColumnElement[bool]:
     return exists().where(
-        Label.features_id == features_id, Label.kind != "cleared", is_current(assay_id)
+        Label.digest == digest, Label.kind != LabelKind.CLEARED, is_current(assay_id)
     )

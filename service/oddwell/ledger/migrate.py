@@ -7,7 +7,6 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Engine, text
 
 from oddwell.errors import ConflictError
-from oddwell.ledger.database import for_writing
 
 
 def configuration(connection: Connection) -> Config:
@@ -19,9 +18,10 @@ def configuration(connection: Connection) -> Config:
 def upgrade(engine: Engine) -> None:
     """Migrate in one transaction, one process at a time.
 
-    On SQLite the engine must have foreign keys off, or rebuilding a table deletes its children.
+    The engine is one for writing. On SQLite it must have foreign keys off, or rebuilding a table
+    deletes its children.
     """
-    with for_writing(engine).begin() as connection:
+    with engine.begin() as connection:
         if engine.name == "postgresql":
             connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('oddwell'))"))
         config = configuration(connection)

@@ -1,4 +1,4 @@
-"""The tables behind review. All but `strokes` can be rebuilt from decisions and features."""
+"""The tables behind review. All but `label_actions` can be rebuilt from decisions and features."""
 
 from datetime import datetime
 from typing import Any
@@ -32,7 +32,7 @@ class ReviewGroup(Base):
     assay_id: Mapped[int] = owned_by("assays", primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
     image_id: Mapped[int] = refers_to("images")  # the most typical, by which links name the group
-    promise: Mapped[float]
+    priority: Mapped[float]
     x: Mapped[float]
     y: Mapped[float]
     centre: Mapped[bytes]  # little-endian float32
@@ -44,30 +44,25 @@ class ReviewEntry(Base):
     __tablename__ = "review_entries"
     __table_args__ = (
         Index(
-            "ix_review_entries_queue",
-            "assay_id",
-            "outcome",
-            "group_number",
-            "promise",
-            "features_id",
+            "ix_review_entries_queue", "assay_id", "outcome", "group_number", "priority", "digest"
         ),
     )
 
     assay_id: Mapped[int] = owned_by("assays", primary_key=True)
-    features_id: Mapped[int] = refers_to("features", primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
     image_id: Mapped[int] = refers_to("images")
     outcome: Mapped[str]  # novel or ambiguous; before the first model every image is novel
     group_number: Mapped[int | None]
-    promise: Mapped[float]  # orders the images of one group, or those of none
+    priority: Mapped[float]  # orders the images of one group, or those of none
     novelty: Mapped[float]
-    x: Mapped[float]
-    y: Mapped[float]
+    x: Mapped[float | None]  # None if its file was gone when the assay changed network
+    y: Mapped[float | None]
 
 
-class Stroke(Base):
+class LabelAction(Base):
     """One act of labelling, which its author may take back."""
 
-    __tablename__ = "strokes"
+    __tablename__ = "label_actions"
 
     id: Mapped[int] = mapped_column(primary_key=True)
     assay_id: Mapped[int] = owned_by("assays", index=True)
@@ -79,6 +74,6 @@ class Stroke(Base):
     undone_at: Mapped[datetime | None]
 
     @property
-    def action(self) -> str:
+    def key(self) -> str:
         """What its labels have in their `action` column."""
-        return f"stroke-{self.id}"
+        return f"review-{self.id}"

@@ -7,6 +7,7 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from oddwell.ledger.columns import Base, utc_now
+from oddwell.terms import RefitOutcome, Role
 
 
 def owned_by(table: str, **options: Any) -> Any:
@@ -40,7 +41,7 @@ class Assay(Base):
     scratch: Mapped[bool] = mapped_column(default=False)  # lives for one evaluation; never listed
     preprocessing: Mapped[dict[str, Any]]
     weights_folder: Mapped[str | None]
-    network_id: Mapped[int | None] = refers_to("networks")
+    network_id: Mapped[int | None] = refers_to("networks")  # the active version's, if any
     active_version_id: Mapped[int | None] = mapped_column(
         ForeignKey("model_versions.id", use_alter=True)
     )
@@ -49,7 +50,16 @@ class Assay(Base):
     timezone: Mapped[str]
     scheduled_at: Mapped[datetime] = mapped_column(default=utc_now)
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
-    drift: Mapped[bytes | None] = mapped_column(deferred=True)
+
+
+class DriftSample(Base):
+    """How a network's features of an assay's images move under blur, noise and uneven light."""
+
+    __tablename__ = "drift_samples"
+
+    assay_id: Mapped[int] = owned_by("assays", primary_key=True)
+    network_id: Mapped[int] = refers_to("networks", primary_key=True)
+    content: Mapped[bytes]
 
 
 class Phenotype(Base):
@@ -74,7 +84,7 @@ class ModelVersion(Base):
     assay_id: Mapped[int] = owned_by("assays")
     number: Mapped[int]
     network_id: Mapped[int] = refers_to("networks")
-    recipe: Mapped[dict[str, Any]]  # method, options, false_reject, correct_plates
+    fit_settings: Mapped[dict[str, Any]]  # method, options, false_reject, correct_plates
     phenotypes: Mapped[list[Any]]  # id, name and images of each, as they were at the fit
     solvent_phenotype_id: Mapped[int | None] = refers_to("phenotypes")
     quality_limits: Mapped[dict[str, Any]]
@@ -111,7 +121,7 @@ class Refit(Base):
     run_id: Mapped[int | None] = refers_to("runs")  # the training run that asked, if one did
     due_at: Mapped[datetime | None]  # None when a person asked
     author: Mapped[str]
-    outcome: Mapped[str] = mapped_column(default="queued")  # unchanged, promoted, waiting, failed
+    outcome: Mapped[str] = mapped_column(default=RefitOutcome.QUEUED)
     reason: Mapped[str] = mapped_column(default="")
     version_id: Mapped[int | None] = refers_to("model_versions")
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
@@ -123,16 +133,15 @@ class Run(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     assay_id: Mapped[int] = owned_by("assays", index=True)
     name: Mapped[str] = mapped_column(unique=True)
-    purpose: Mapped[str]  # screening, training or evaluation
+    purpose: Mapped[str]  # a Purpose
     path: Mapped[str]
     image_roots: Mapped[list[Any] | None]  # where its files must stay, if it came over the network
     fingerprint: Mapped[str] = mapped_column(index=True)
     idempotency_key: Mapped[str | None] = mapped_column(unique=True)
-    version_id: Mapped[int | None] = refers_to(
-        "model_versions"
-    )  # as at submission, until a rescore
-    recipe: Mapped[dict[str, Any] | None]  # what a training run asks for
-    state: Mapped[str] = mapped_column(index=True)  # running, finished, cancelled or failed
+    version_id: Mapped[int | None] = refers_to("model_versions")  # changed only by a rescore
+    network_id: Mapped[int | None] = refers_to("networks")  # that version's, else the assay's
+    fit_settings: Mapped[dict[str, Any] | None]  # what a training run asks for
+    state: Mapped[str] = mapped_column(index=True)  # a RunState
     stage: Mapped[str | None]
     failure: Mapped[str | None]
     images: Mapped[int]
@@ -167,7 +176,7 @@ class PlateWell(Base):
     compound: Mapped[str | None]
     dose: Mapped[float | None]
     dose_unit: Mapped[str | None]
-    role: Mapped[str] = mapped_column(default="sample")  # or negative, positive
+    role: Mapped[str] = mapped_column(default=Role.SAMPLE)
     expected: Mapped[str | None]
     extra: Mapped[dict[str, Any] | None]
 
@@ -203,11 +212,12 @@ class Image(Base):
     well_id: Mapped[int | None] = owned_by("wells", index=True)
     site: Mapped[int | None]
     timepoint: Mapped[int]  # 0 where there is no time series
-    features_id: Mapped[int | None] = refers_to("features", index=True)
+    digest: Mapped[str | None] = mapped_column(index=True)  # of its content, once it is read
+    features_id: Mapped[int | None] = refers_to("features", index=True)  # its first reading
     problem: Mapped[str | None]  # why it has no features
     incomplete: Mapped[bool]  # the problem is in the set of files, so a retry cannot mend it
     compound: Mapped[str | None]  # only for an image without a well
-    group: Mapped[str | None]
+    holdout: Mapped[str | None]  # images that share one are held out together
     given_label: Mapped[str | None]
     file: Mapped[str]
     source: Mapped[list[Any]]
@@ -216,7 +226,7 @@ class Image(Base):
 class Verdict:
     """What a model version said. The phenotype is `nearest` when the outcome is known."""
 
-    outcome: Mapped[str]  # known, ambiguous, novel, unusable or error
+    outcome: Mapped[str]  # an Outcome
     nearest_id: Mapped[int | None] = refers_to("phenotypes")
     runner_up_id: Mapped[int | None] = refers_to("phenotypes")
     novelty: Mapped[float | None]
@@ -259,16 +269,16 @@ class Label(Base):
     """What a person said. Append-only: the newest label of an image's content counts."""
 
     __tablename__ = "labels"
-    __table_args__ = (Index(None, "assay_id", "features_id", "id"),)
+    __table_args__ = (Index(None, "assay_id", "digest", "id"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     assay_id: Mapped[int] = owned_by("assays")
     image_id: Mapped[int] = refers_to("images", index=True)
-    features_id: Mapped[int] = refers_to("features")
-    kind: Mapped[str]  # phenotype, artefact, unsure, or cleared by an undo
+    digest: Mapped[str]
+    kind: Mapped[str]  # a LabelKind
     phenotype_id: Mapped[int | None] = refers_to("phenotypes")
     origin: Mapped[str]  # table, review or undo
-    action: Mapped[str] = mapped_column(index=True)  # shared by the labels given in one stroke
+    action: Mapped[str] = mapped_column(index=True)  # shared by the labels given together
     author: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
 
@@ -277,23 +287,27 @@ class TrainingImage(Base):
     __tablename__ = "training_images"
 
     version_id: Mapped[int] = owned_by("model_versions", primary_key=True)
-    features_id: Mapped[int] = refers_to("features", primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
     image_id: Mapped[int] = refers_to("images", index=True)
     phenotype_id: Mapped[int] = refers_to("phenotypes")
 
 
 class Job(Base):
     __tablename__ = "jobs"
-    __table_args__ = (Index(None, "state", "turn", "id"), Index(None, "run_id", "state", "turn"))
+    __table_args__ = (
+        Index(None, "state", "turn", "id"),
+        Index(None, "run_id", "state", "turn"),
+        {"sqlite_autoincrement": True},  # a stale worker must not find its id on another job
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     assay_id: Mapped[int] = owned_by("assays")
     run_id: Mapped[int | None] = owned_by("runs")
     kind: Mapped[str]
-    state: Mapped[str]  # queued, running, silent, delayed, done, cancelled or failed
+    state: Mapped[str]  # a JobState
     turn: Mapped[int]
     attempt: Mapped[int] = mapped_column(default=0)
-    strikes: Mapped[int] = mapped_column(default=0)  # attempts that ended with the worker dead
+    crashes: Mapped[int] = mapped_column(default=0)  # attempts that ended with the worker dead
     worker: Mapped[str | None]
     # By the database's clock: when the lease or the delay ends, or when the job ended.
     until: Mapped[float | None]

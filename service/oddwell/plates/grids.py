@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from oddwell.errors import InputError
 from oddwell.plates.columns import read_heading
-from oddwell.plates.tables import Row, Sheet
+from oddwell.plates.sheets import Row, Sheet
 
 VARIABLES = ("compound", "dose", "unit", "role", "kind", "expected")
 MAX_GRIDS, MAX_ABREAST = 5_000, 50  # a sheet

@@ -18,8 +18,8 @@ from oddwell.plates.findings import FoundImage, Ignored, Survey
 from oddwell.plates.gathering import gather
 from oddwell.plates.naming import split_plates, tell_apart
 from oddwell.plates.platemap import Entry, MapBuilder
+from oddwell.plates.sheets import MAX_TITLE_ROWS, Faults, Sheet, read_sheets, records, well_text
 from oddwell.plates.sidecars import Sidecar
-from oddwell.plates.tables import MAX_TITLE_ROWS, Faults, Sheet, read_sheets, records, well_text
 from oddwell.plates.walking import add_folder_keys, plate_folder
 from oddwell.plates.wells import parse_well
 from oddwell.wording import counted, some

@@ -12,7 +12,7 @@ from oddwell.errors import InputError
 from oddwell.plates.columns import Columns
 from oddwell.plates.doses import to_base_unit
 from oddwell.plates.grids import Grid, column_runs, name_grids, read_grids
-from oddwell.plates.tables import MAX_TITLE_ROWS, Faults, Sheet, read_sheets, records, well_text
+from oddwell.plates.sheets import MAX_TITLE_ROWS, Faults, Sheet, read_sheets, records, well_text
 from oddwell.plates.treatments import Treatment, TreatmentReader
 from oddwell.plates.wells import Well, parse_wells
 

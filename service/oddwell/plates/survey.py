@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oddwell.errors import InputError
-from oddwell.plates import tables
+from oddwell.plates import sheets
 from oddwell.plates.conventions import Pattern, number_in
 from oddwell.plates.files import IMAGE_SUFFIXES, Allowed, File, Gate
 from oddwell.plates.findings import FoundImage, Survey
@@ -67,7 +67,7 @@ def survey(
         _survey_plates(walker, walker.batches(real, str(real)), real, mapped)
     elif shown.suffix.lower() in IMAGE_SUFFIXES and not labelled:
         _survey_plates(walker, iter([walker.single(shown, str(real))]), None, mapped)
-    elif shown.suffix.lower() in (*tables.SUFFIXES, ""):
+    elif shown.suffix.lower() in (*sheets.SUFFIXES, ""):
         Listing(shown, real, gate, found).read(own, labelled)
         _summarise_by_name(found)
     else:

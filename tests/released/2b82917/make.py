@@ -14,6 +14,10 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import cv2
 import numpy as np
 import pandas as pd
+from oddwell.workflows import export, refit, runs, submit, train, upkeep
+from oddwell.workflows.review import labelling, phenotypes
+from oddwell.workflows.review.queue import Queue
+from oddwell.workflows.work.worker import Worker
 
 from oddwell.features.extractor import Extractor
 from oddwell.features.network import build_network
@@ -24,10 +28,6 @@ from oddwell.rejection.methods import METHODS, make_rejector
 from oddwell.rejection.model import ScreeningModel
 from oddwell.settings import Settings
 from oddwell.simulation.fields import draw_field
-from oddwell.workflows import export, refit, runs, submit, train, upkeep
-from oddwell.workflows.review import labelling, phenotypes
-from oddwell.workflows.review.queue import Queue
-from oddwell.workflows.work.worker import Worker
 
 HERE, LAB, ASSAY = Path(__file__).parent, Path("/lab"), "fungus"
 TRAINED = ("normal growth", "no germination", "dense branching")

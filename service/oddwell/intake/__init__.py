@@ -1,0 +1,1 @@
+"""Getting images into the ledger: submitting, watching a folder, and plate maps."""

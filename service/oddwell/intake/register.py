@@ -1,0 +1,136 @@
+"""Writing a surveyed folder or table into the ledger as a run."""
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from oddwell.errors import ConflictError, InputError
+from oddwell.intake.platemaps import apply_platemap
+from oddwell.jobs import stages
+from oddwell.ledger.columns import storable
+from oddwell.ledger.database import insert_rows
+from oddwell.ledger.lookup import LONGEST_NAME
+from oddwell.ledger.tables import Assay, Image, Plate, PlateWell, Run
+from oddwell.plates.platemap import PlateMap
+from oddwell.plates.survey import NO_LABEL, FoundImage, Survey
+from oddwell.terms import RunState
+from oddwell.wording import counted
+
+MOST_NOTES = 20
+
+
+def register(session: Session, run: Run, found: Survey, platemap: PlateMap | None = None) -> None:
+    """Add a run with its plates, wells and images, and queue its first jobs."""
+    run.images, run.state, run.software = len(found.images), RunState.RUNNING, version("oddwell")
+    run.network_id = session.get_one(Assay, run.assay_id).network_id
+    session.add(run)
+    try:
+        session.flush()
+    except IntegrityError as error:
+        raise ConflictError(
+            f"Another run has just taken the name or key of {run.name!r}."
+        ) from error
+    plate_ids = _add_plates(session, run, found.images)
+    well_ids = _add_wells(session, run, found.images, plate_ids)
+    insert_rows(session, Image, _image_rows(run, found.images, plate_ids, well_ids))
+    notes = [*run.notes, *_survey_notes(found)]
+    if found.platemap:
+        apply_platemap(session, run, found.platemap)
+    if platemap:
+        notes += apply_platemap(session, run, platemap)
+    run.notes = [storable(note) for note in notes]
+    stages.start(session, run)
+
+
+def require_images(found: Survey, path: object) -> None:
+    if not found.images:
+        advice = "`oddwell inspect` says what was ignored."
+        if any(reason == NO_LABEL for _, reason in found.ignored):
+            advice = "Put each phenotype's images in a sub-folder of its own, or give a table."
+        raise InputError(f"{path} holds no images that can be used. {advice}")
+
+
+def free_name(session: Session, wish: str) -> str:
+    """The wished name for a run, numbered if it is taken."""
+    wish = " ".join(storable(wish).split())[: LONGEST_NAME - 10] or "run"
+    similar = select(Run.name).where(Run.name.startswith(wish, autoescape=True))
+    taken = set(session.scalars(similar))
+    names = (wish if number == 1 else f"{wish}-{number}" for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def plate_of(image: FoundImage) -> str | None:
+    """Wells given without a plate belong to one that has no name."""
+    return storable(image.plate) if image.plate else "" if image.well is not None else None
+
+
+def _survey_notes(found: Survey) -> list[str]:
+    notes = found.problems[:MOST_NOTES]
+    if len(found.problems) > MOST_NOTES:
+        more = counted(len(found.problems) - MOST_NOTES, "more problem")
+        notes.append(f"`oddwell inspect` lists {more}.")
+    if found.ignored:
+        notes.append(f"Files ignored: {len(found.ignored):,}. `oddwell inspect` says why.")
+    return notes
+
+
+def _add_plates(session: Session, run: Run, images: Sequence[FoundImage]) -> dict[str | None, int]:
+    names = sorted({name for image in images if (name := plate_of(image)) is not None})
+    insert_rows(session, Plate, ({"run_id": run.id, "name": name} for name in names))
+    stored = session.execute(select(Plate.name, Plate.id).where(Plate.run_id == run.id))
+    return dict(stored.all())
+
+
+def _add_wells(
+    session: Session, run: Run, images: Sequence[FoundImage], plate_ids: dict[str | None, int]
+) -> dict[tuple[int | None, int, int], int]:
+    wells = {(plate_ids[plate_of(image)], image.well): None for image in images if image.well}
+    rows = (
+        {"plate_id": plate_id, "row": well.row, "column": well.column, "name": well.name}
+        for plate_id, well in wells
+    )
+    insert_rows(session, PlateWell, rows)
+    stored = select(PlateWell.plate_id, PlateWell.row, PlateWell.column, PlateWell.id).join(Plate)
+    return {
+        (plate_id, row, column): id_
+        for plate_id, row, column, id_ in session.execute(stored.where(Plate.run_id == run.id))
+    }
+
+
+def _image_rows(
+    run: Run,
+    images: Sequence[FoundImage],
+    plate_ids: dict[str | None, int],
+    well_ids: dict[tuple[int | None, int, int], int],
+) -> Iterator[dict[str, Any]]:
+    run_id = run.id
+    for image in images:
+        plate_id, well = plate_ids.get(plate_of(image)), image.well
+        yield {
+            "run_id": run_id,
+            "plate_id": plate_id,
+            "well_id": well_ids[plate_id, well.row, well.column] if well else None,
+            "site": image.site,
+            "timepoint": image.timepoint,
+            "problem": image.problem,
+            # A missing or empty file can be put right and retried; a gap in the set cannot.
+            "incomplete": bool(image.problem) and all(map(_has_content, image.source.files)),
+            "compound": None if well else image.compound,
+            "holdout": image.group,
+            "given_label": image.label,
+            "file": image.file,
+            "source": image.source.to_json(),
+        }
+
+
+def _has_content(file: str) -> bool:
+    try:
+        return Path(file).stat().st_size > 0
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,54 @@
+"""The one registry of what workers do. Functions are named, and imported when first called."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from oddwell.terms import JobKind
+
+
+@dataclass(frozen=True)
+class Kind:
+    activity: str  # for a progress bar
+    work: str  # (ledger, job): does the job, and finishes it in the transaction of its results
+    plan: str | None = None  # (session, run): the payloads that a run still needs
+    after_run: str | None = None  # (session, run): asks for a job when a run has finished
+    when_due: str | None = None  # (ledger): asks for the jobs that a schedule owes
+    on_failure: str | None = None  # (session, job, note)
+
+
+# Those with a plan are the stages of every run, in this order.
+KINDS: dict[str, Kind] = {
+    JobKind.NETWORK: Kind(
+        "preparing the network",
+        "screening.networks:prepare_network",
+        plan="screening.planning:network",
+    ),
+    JobKind.CONTROLS: Kind(
+        "reading solvent controls",
+        "screening.images:screen_images",
+        plan="screening.planning:controls",
+    ),
+    JobKind.SCREEN: Kind(
+        "reading images", "screening.images:screen_images", plan="screening.planning:images"
+    ),
+    JobKind.PLATES: Kind(
+        "deciding wells", "screening.wells:decide_plate", plan="screening.planning:plates"
+    ),
+    JobKind.FIT: Kind(
+        "fitting the model",
+        "training.fit:fit_version",
+        plan="training.refit:plan_fit",
+        when_due="training.schedule:request_due_refits",
+        on_failure="training.refit:record_failure",
+    ),
+    JobKind.GROUP: Kind(
+        "grouping images for review",
+        "review.grouping:group_for_review",
+        after_run="review.regroup:request_after_run",
+    ),
+}
+
+
+def call(function: str | None, *arguments: Any) -> Any:
+    return function and resolve_name(f"oddwell.{function}")(*arguments)

@@ -1,1 +1,0 @@
-"""What the dashboard reads, paged and added up in SQL."""

@@ -1,0 +1,1 @@
+"""The one read layer, behind the dashboard, both APIs and the command line."""

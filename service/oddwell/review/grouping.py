@@ -1,0 +1,222 @@
+"""The job that builds an assay's review queue: its images, their groups and their order."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session, undefer
+
+from oddwell.analysis import grouping
+from oddwell.analysis.grouping import NO_GROUP, Groups, Space
+from oddwell.jobs import queue
+from oddwell.ledger import features
+from oddwell.ledger.database import Ledger, batches, insert_rows
+from oddwell.ledger.labels import is_current
+from oddwell.ledger.lookup import lock_assay
+from oddwell.ledger.review_tables import Grouping, ReviewEntry, ReviewGroup
+from oddwell.ledger.tables import Assay, Job, Label, Run
+from oddwell.review.known import known_examples
+from oddwell.review.queue import Queue, screening_runs
+from oddwell.review.regroup import request_grouping
+from oddwell.review.rejected import AT_ONCE, NONE, rejected_images
+from oddwell.terms import JobKind, JobState, LabelKind, RunState
+
+KNOWN_IMAGES = 400
+LARGE_QUEUE = 3000  # a smaller one is grouped afresh every time
+GROWTH = 0.25  # of a large one, before it is
+TELLING_GROWTH = 0.05  # of a group, before its rank is worked out again
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Images to add to the queue, each with its group and its place on the map."""
+
+    images: np.ndarray
+    groups: Groups
+    plane: np.ndarray
+    places: np.ndarray
+    first_new_group: int
+
+
+def group_for_review(ledger: Ledger, job: queue.Claim) -> None:
+    assay_id = job.assay_id
+    with ledger.read() as session:
+        assay = session.get_one(Assay, assay_id)
+        active_id = assay.active_version_id
+        runs = [run for run in screening_runs(session, assay_id) if run.state != RunState.RUNNING]
+        before = session.get(Grouping, assay_id, options=[undefer(Grouping.space)])
+    revision, stamps = before.revision if before else 0, [_stamp(run) for run in runs]
+    after = Grouping(assay_id=assay_id, revision=revision + 1, version_id=active_id, runs=stamps)
+    # A job without a run comes from a person or a new version, and starts afresh.
+    added = _additions(ledger, before, runs, assay) if before and job.run_id else None
+    images = rejected_images(ledger, runs, assay) if added is None else added
+    with ledger.read() as session:
+        labelled = np.isin(images["digest"], np.array(_labelled(session, assay_id), "S32"))
+        open_ = images["is_novel"] & ~labelled & (images["features_id"] != NONE)
+        if before and added is not None:
+            after.space, after.landmarks = before.space, before.landmarks
+            after.room, centres = before.room - len(added), _centres(session, assay_id)
+        else:
+            after.space, after.landmarks = _fit(session, images, open_, active_id)
+            after.room, centres = int(GROWTH * len(images)) if len(images) > LARGE_QUEUE else 0, []
+        batch = _place(session, after, images, open_, centres)
+    with ledger.write() as session:
+        lock_assay(session, assay_id)
+        queue.finish(session, job)
+        stored = session.scalar(select(Grouping.revision).filter_by(assay_id=assay_id)) or 0
+        if stored == revision:
+            _store(session, after, batch, afresh=added is None)
+        else:  # another job overtook this one, and either may have seen the newer runs
+            request_grouping(session, assay_id, job.run_id)
+
+
+def _store(session: Session, made: Grouping, batch: Batch | None, *, afresh: bool) -> None:
+    session.merge(made)
+    session.execute(
+        delete(Job).filter_by(state=JobState.FAILED, kind=JobKind.GROUP, assay_id=made.assay_id)
+    )
+    for table in (ReviewEntry, ReviewGroup) if afresh else ():
+        session.execute(delete(table).filter_by(assay_id=made.assay_id))
+    if batch:
+        insert_rows(session, ReviewEntry, _entries(made.assay_id, batch))
+        insert_rows(session, ReviewGroup, _new_groups(made.assay_id, batch))
+        _rank_groups(session, made.assay_id, Counter(batch.groups.member_of.tolist()))
+
+
+def _labelled(session: Session, assay_id: int) -> Sequence[str]:
+    query = select(Label.digest).where(is_current(assay_id), Label.kind != LabelKind.CLEARED)
+    return session.scalars(query).all()
+
+
+def _stamp(run: Run) -> str:
+    """Changes whenever a run's decisions may have."""
+    return f"{run.id} {run.version_id} {run.finished_at}"
+
+
+def _additions(
+    ledger: Ledger, before: Grouping, runs: list[Run], assay: Assay
+) -> np.ndarray | None:
+    """The images of new runs, if they are few and nothing else has changed."""
+    done = set(before.runs)
+    if (
+        not before.room
+        or before.version_id != assay.active_version_id
+        or done - set(map(_stamp, runs))
+    ):
+        return None
+    images = rejected_images(ledger, [run for run in runs if _stamp(run) not in done], assay)
+    queued = select(ReviewEntry.digest).filter_by(assay_id=before.assay_id)
+    with ledger.read() as session:
+        repeats = [
+            digest
+            for part in batches(map(bytes.decode, images["digest"]), AT_ONCE)
+            for digest in session.scalars(queued.where(ReviewEntry.digest.in_(part)))
+        ]
+    images = images[~np.isin(images["digest"], np.array(repeats, "S32"))]
+    return images if len(images) <= before.room else None
+
+
+def _centres(session: Session, assay_id: int) -> list[np.ndarray]:
+    query = select(ReviewGroup.centre).filter_by(assay_id=assay_id).order_by(ReviewGroup.number)
+    return [np.frombuffer(centre, features.VECTOR) for centre in session.scalars(query)]
+
+
+def _fit(
+    session: Session, images: np.ndarray, open_: np.ndarray, version_id: int | None
+) -> tuple[bytes | None, list[Any]]:
+    """The space, and where the known phenotypes lie on its map."""
+    if not len(images):
+        return None, []
+    ids = images["features_id"][open_ if open_.any() else images["features_id"] != NONE]
+    known = known_examples(session, version_id, KNOWN_IMAGES) if version_id else []
+    drawn = grouping.sample(ids, grouping.SAMPLE).tolist() or [one.features_id for one in known]
+    vectors = features.load_vectors(session, [example.features_id for example in known])
+    phenotypes = [example.phenotype_id for example in known]
+    space = Space.fit(features.load_vectors(session, drawn), vectors, np.array(phenotypes))
+    places = (space.points(vectors) @ space.plane).tolist() if known else []
+    landmarks = [
+        [id_, round(x, 3), round(y, 3)] for id_, (x, y) in zip(phenotypes, places, strict=True)
+    ]
+    return space.to_bytes(), landmarks
+
+
+def _place(
+    session: Session,
+    made: Grouping,
+    images: np.ndarray,
+    open_: np.ndarray,
+    centres: list[np.ndarray],
+) -> Batch | None:
+    if made.space is None:
+        return None
+    space = Space.from_bytes(made.space)
+    ids, points = images["features_id"], np.zeros((len(images), len(space.plane)), np.float32)
+    for part in map(list, batches(np.flatnonzero(ids != NONE), AT_ONCE)):
+        points[part] = space.points(features.load_vectors(session, ids[part].tolist()))
+    earlier = np.array(centres, np.float32).reshape(-1, len(space.plane))
+    groups = grouping.find_groups(points, earlier, open_, by_gaps=made.version_id is None)
+    groups.member_of[~images["is_novel"] | (ids == NONE)] = NO_GROUP
+    return Batch(images, groups, space.plane, points @ space.plane, len(centres))
+
+
+def _entries(assay_id: int, batch: Batch) -> Iterator[dict[str, Any]]:
+    images, groups = batch.images, batch.groups
+    # An image in no group comes the earlier, the more its well and compound are rejected.
+    company = sum(np.log2(_company(images[unit])) for unit in ("well_id", "compound"))
+    strangeness = images["novelty"].argsort().argsort() / max(len(images), 1)
+    priority = np.where(groups.member_of == NO_GROUP, company + strangeness, groups.likeness)
+    for image, number, worth, (x, y) in zip(
+        images, groups.member_of, priority, batch.places, strict=True
+    ):
+        yield {
+            "assay_id": assay_id,
+            "digest": image["digest"].decode(),
+            "image_id": int(image["image_id"]),
+            "outcome": "novel" if image["is_novel"] else "ambiguous",
+            "group_number": None if number == NO_GROUP else int(number),
+            "priority": float(worth),
+            "novelty": float(image["novelty"]),
+            "x": None if image["features_id"] == NONE else float(x),
+            "y": None if image["features_id"] == NONE else float(y),
+        }
+
+
+def _company(units: np.ndarray) -> np.ndarray:
+    _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
+    return np.where(units == NONE, 1, counts[unit])
+
+
+def _new_groups(assay_id: int, batch: Batch) -> Iterator[dict[str, Any]]:
+    centres, member_of, likeness = batch.groups
+    for number in range(batch.first_new_group, len(centres)):
+        members = np.flatnonzero(member_of == number)
+        x, y = (centres[number] @ batch.plane).tolist()
+        yield {
+            "assay_id": assay_id,
+            "number": number,
+            "image_id": int(batch.images["image_id"][members[likeness[members].argmax()]]),
+            "priority": 0.0,
+            "x": x,
+            "y": y,
+            "centre": centres[number].astype(features.VECTOR).tobytes(),
+        }
+
+
+def _rank_groups(session: Session, assay_id: int, gained: Counter[int]) -> None:
+    """Reproducibility leads. Novelty at most doubles it, so one wild well cannot come first."""
+    group = ReviewEntry.group_number
+    query = select(group, func.count(), func.avg(ReviewEntry.novelty)).filter_by(assay_id=assay_id)
+    groups = session.execute(query.where(group.is_not(None)).group_by(group)).all()
+    ladder, waiting = sorted(novelty for *_, novelty in groups), Queue(assay_id)
+    for number, size, novelty in groups:
+        assert number is not None
+        if gained[number] >= TELLING_GROWTH * size and (
+            support := waiting.support(session, number)
+        ):
+            strangeness = ladder.index(novelty) / len(ladder)
+            priority = (1 + grouping.reproducibility(support)) * (1 + strangeness)
+            ranked = update(ReviewGroup).filter_by(assay_id=assay_id, number=number)
+            session.execute(ranked.values(priority=priority))

@@ -1,0 +1,114 @@
+"""Gathering the images of some runs that are worth a person's time. Workers do this."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Row, func, literal, select
+from sqlalchemy.orm import Session
+
+from oddwell.analysis.grouping import SAMPLE, sample
+from oddwell.imaging.quality import QualityLimits
+from oddwell.ledger import features
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.tables import Assay, Decision, Image, PlateWell, Run
+from oddwell.terms import REJECTIONS, Outcome
+
+AT_ONCE = 1000
+NONE = 0  # for a well, a compound or features
+
+# An array of these takes 73 bytes an image, so a million fit where Python objects would not.
+RECORD = np.dtype(
+    [(name, "i8") for name in ("image_id", "features_id", "well_id", "compound")]
+    + [("digest", "S32"), ("novelty", "f8"), ("is_novel", "?")]
+)
+
+
+def rejected_images(ledger: Ledger, runs: Sequence[Run], assay: Assay) -> np.ndarray:
+    """A RECORD for each image content, from the first of `runs` that holds it.
+
+    What an older version rejected, or no version saw, is put to the active one. Before the first
+    model, every usable image counts as novel.
+    """
+    compounds: dict[str | None, int] = {None: NONE}
+    active_id = assay.active_version_id
+    parts = [np.empty(0, RECORD)]
+    for run in runs:
+        for page in _pages(ledger, run, assay.network_id or 0):
+            calls = [(image.outcome, image.novelty) for image in page]
+            if active_id is not None and active_id > (run.version_id or 0):
+                again = _decided_again(ledger, active_id, [i for i in page if i.features_id])
+                calls = [again.get(image.id, call) for image, call in zip(page, calls, strict=True)]
+            records = [
+                (
+                    image.id,
+                    image.features_id or NONE,
+                    image.well_id or NONE,
+                    compounds.setdefault(image.compound, len(compounds)),
+                    image.digest,
+                    novelty,
+                    outcome == Outcome.NOVEL,
+                )
+                for image, (outcome, novelty) in zip(page, calls, strict=True)
+                if outcome in REJECTIONS
+            ]
+            parts.append(np.array(records, RECORD))
+    found = np.concatenate(parts)
+    found = found[np.unique(found["digest"], return_index=True)[1]]
+    if active_id is None and len(found):
+        with ledger.read() as session:
+            return found[_usable(session, found["features_id"])]
+    return found
+
+
+def _pages(ledger: Ledger, run: Run, network_id: int) -> Iterator[Sequence[Row[Any]]]:
+    """With features under the assay's network, for which an older run is read again."""
+    compound = func.coalesce(PlateWell.compound, Image.compound)
+    query = (
+        select(Image.id, Image.plate_id, Image.digest, Image.well_id)
+        .add_columns(compound.label("compound"), features.id_under(network_id))
+        .outerjoin(PlateWell, PlateWell.id == Image.well_id)
+        .where(Image.run_id == run.id, Image.digest.is_not(None))
+    )
+    if run.version_id is None:
+        query = query.add_columns(literal("novel").label("outcome"), literal(0.0).label("novelty"))
+    else:
+        shown = (Decision.image_id == Image.id) & (Decision.version_id == run.version_id)
+        query = query.add_columns(Decision.outcome, Decision.novelty).join(Decision, shown)
+        query = query.where(Decision.outcome.in_(REJECTIONS))
+    last = 0
+    while True:
+        following = query.where(Image.id > last).order_by(Image.id).limit(AT_ONCE)
+        if run.network_id != network_id:
+            from oddwell.screening.rereading import read_again
+
+            with ledger.read() as session:
+                digests = [image.digest for image in session.execute(following)]
+            read_again(ledger, run.assay_id, network_id, digests, all_or_none=False)
+        with ledger.read() as session:
+            page = session.execute(following).all()
+        if not page:
+            return
+        yield page
+        last = page[-1].id
+
+
+def _decided_again(
+    ledger: Ledger, version_id: int, images: Sequence[Row[Any]]
+) -> dict[int, tuple[str, float]]:
+    from oddwell.screening.scorer import Unit, load_scorer
+
+    units = [Unit(image.id, image.plate_id, image.features_id, None) for image in images]
+    decisions = load_scorer(ledger, version_id).decide_images(ledger, units)
+    return {made["image_id"]: (made["outcome"], made["novelty"]) for made in decisions}
+
+
+def _usable(session: Session, features_ids: np.ndarray) -> np.ndarray:
+    limits = QualityLimits.fit(
+        features.load_quality(session, sample(features_ids, SAMPLE).tolist())
+    )
+    usable: list[bool] = []
+    for start in range(0, len(features_ids), AT_ONCE):
+        quality = features.load_quality(session, features_ids[start : start + AT_ONCE].tolist())
+        usable += (fault is None for fault in limits.judge(quality))
+    return np.array(usable)

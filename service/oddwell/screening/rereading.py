@@ -1,0 +1,45 @@
+"""Putting images that one network has read through another."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import Row, select
+
+from oddwell.imaging.source import ImageSource
+from oddwell.ledger import features
+from oddwell.ledger.database import Ledger, batches
+from oddwell.ledger.tables import Image, Run
+from oddwell.screening import shares
+from oddwell.screening.networks import load_extractor
+from oddwell.screening.reader import read_images
+
+
+def read_again(
+    ledger: Ledger, assay_id: int, network_id: int, digests: Iterable[str], *, all_or_none: bool
+) -> set[str]:
+    """Store the features that some contents lack, from any file of theirs. Give those left out."""
+    lost: set[str] = set()
+    for batch in batches(digests, 1000):
+        copies = defaultdict(list)
+        query = select(Image.digest, Image.source, Run.image_roots).join(Run)
+        query = query.where(Run.assay_id == assay_id, Image.digest.in_(batch))
+        with ledger.read() as session:
+            for copy in session.execute(query.where(features.id_under(network_id).is_(None))):
+                copies[copy.digest].append(copy)
+        for digest, rows in copies.items():
+            if not any(_read(ledger, network_id, row) for row in rows):
+                lost.add(digest)
+                if all_or_none:
+                    return lost
+    return lost
+
+
+def _read(ledger: Ledger, network_id: int, copy: Row[*tuple[Any, ...]]) -> bool:
+    sources, stall = {0: ImageSource.from_json(copy.source)}, ledger.settings.stall_seconds
+    size = shares.measure(sources, copy.image_roots, stall)[0]
+    if isinstance(size, OSError):
+        return False
+    extractor = load_extractor(ledger, network_id)
+    reading = read_images(ledger, extractor, network_id, sources, {0: size}, stall)
+    return bool(reading.features) and reading.digests[0] == copy.digest  # or the file is another

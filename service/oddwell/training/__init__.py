@@ -1,0 +1,1 @@
+"""From labels to model versions: training, refits, their schedule and promotion."""

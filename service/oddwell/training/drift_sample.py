@@ -1,0 +1,66 @@
+"""An assay's sample of imaging drift: measured once for each network, and stored."""
+
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from oddwell.errors import ImageError
+from oddwell.features.augmentation import DRIFT_SAMPLE, drift_shifts
+from oddwell.imaging.reading import content_digest, read_image
+from oddwell.imaging.source import ImageSource
+from oddwell.intake.assays import evenly
+from oddwell.ledger.database import Ledger, upsert
+from oddwell.ledger.tables import DriftSample, Image
+from oddwell.rejection.drift import NO_DRIFT, Drift
+from oddwell.screening.networks import load_extractor
+
+
+def assay_drift(
+    ledger: Ledger,
+    assay_id: int,
+    network_id: int,
+    table: pd.DataFrame,
+    X_of: Mapping[int, np.ndarray],
+) -> Drift:
+    """NO_DRIFT if it is not measured yet and none of the labelled images can be read now.
+
+    `X_of` maps features ids to the rows that will be fitted, after any plate correction. The
+    shifts of other images belong to no row, so they are never held out.
+    """
+    if (stored := _stored_sample(ledger, assay_id, network_id, table)) is None:
+        return NO_DRIFT
+    sample = np.load(io.BytesIO(stored), allow_pickle=False)
+    return Drift.of(sample["shifts"], (X_of.get(id_, ()) for id_ in sample["sources"]))
+
+
+def _stored_sample(
+    ledger: Ledger, assay_id: int, network_id: int, table: pd.DataFrame
+) -> bytes | None:
+    with ledger.read() as session:
+        if earlier := session.get(DriftSample, (assay_id, network_id)):
+            return earlier.content
+        images = evenly(list(table.sort_values("label", kind="stable").itertuples()), DRIFT_SAMPLE)
+        parts = [session.get_one(Image, image.image_id).source for image in images]
+    extractor, sources = load_extractor(ledger, network_id), []
+    preprocessing = extractor.network.preprocessing
+
+    def readable() -> Iterator[np.ndarray]:
+        for image, source in zip(images, map(ImageSource.from_json, parts), strict=True):
+            with suppress(ImageError, OSError):
+                if content_digest(source) == image.digest:  # another file may have its name by now
+                    pixels = read_image(source, preprocessing.channels, preprocessing.projection)
+                    sources.append(image.features_id)
+                    yield pixels
+
+    shifts = drift_shifts(extractor, readable())
+    if not sources:
+        return None
+    stored = io.BytesIO()
+    np.savez(stored, shifts=shifts, sources=sources)
+    with ledger.write() as session:
+        row = {"assay_id": assay_id, "network_id": network_id, "content": stored.getvalue()}
+        session.execute(upsert(session, DriftSample).values(row).on_conflict_do_nothing())
+    return stored.getvalue()

@@ -1,0 +1,72 @@
+"""Asking for a refit, waiting for it and cancelling it. A worker does it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from oddwell.errors import OddwellError
+from oddwell.jobs import queue
+from oddwell.jobs.broker import wake_workers
+from oddwell.jobs.waiting import work_until
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.lookup import find_assay, lock_assay
+from oddwell.ledger.tables import Job, Refit, Run
+from oddwell.terms import JobKind, Purpose, RefitOutcome
+
+
+def request_refit(ledger: Ledger, assay_name: str, author: str) -> int:
+    """Queue a refit and give its id. With no model yet, this trains the first."""
+    with ledger.write() as session:
+        refit = Refit(assay_id=find_assay(session, assay_name).id, author=author)
+        session.add(refit)
+        session.flush()
+        enqueue_refit(session, refit.assay_id, refit.id)
+    wake_workers(ledger)
+    return refit.id
+
+
+def wait_for_refit(ledger: Ledger, refit_id: int) -> Refit:
+    """Raises if it fails or is cancelled."""
+
+    def is_over(session: Session) -> bool:
+        return session.get_one(Refit, refit_id).outcome != RefitOutcome.QUEUED
+
+    work_until(ledger, is_over, queue.NO_RUN, 1)
+    with ledger.read() as session:
+        refit = session.get_one(Refit, refit_id)
+    if refit.outcome in (RefitOutcome.FAILED, RefitOutcome.CANCELLED):
+        raise OddwellError(f"The refit failed. {refit.reason}")
+    return refit
+
+
+def cancel_refits(ledger: Ledger, assay_name: str, author: str) -> int:
+    """Drop an assay's refits that wait or are under way, and say how many there were."""
+    with ledger.write() as session:
+        assay = lock_assay(session, find_assay(session, assay_name).id)
+        ours = (Job.assay_id == assay.id) & (Job.kind == JobKind.FIT)
+        queue.cancel(session, ours, queue.of_run(queue.NO_RUN))
+        waiting = update(Refit).filter_by(assay_id=assay.id, outcome=RefitOutcome.QUEUED)
+        cancelled = waiting.values(outcome=RefitOutcome.CANCELLED, reason=f"Cancelled by {author}.")
+        return len(session.scalars(cancelled.returning(Refit.id)).all())
+
+
+def list_refits(session: Session, assay_id: int, limit: int = 30) -> list[Refit]:
+    """Newest first."""
+    query = select(Refit).where(Refit.assay_id == assay_id).order_by(Refit.id.desc())
+    return list(session.scalars(query.limit(limit)))
+
+
+def enqueue_refit(session: Session, assay_id: int, refit_id: int) -> None:
+    queue.enqueue(session, JobKind.FIT, [{"refit": refit_id}], assay_id=assay_id)
+
+
+def plan_fit(session: Session, run: Run) -> Iterator[dict[str, Any]]:
+    if run.purpose == Purpose.TRAINING:
+        yield {}
+
+
+def record_failure(session: Session, job: queue.Claim, note: str) -> None:
+    failed = update(Refit).values(outcome=RefitOutcome.FAILED, reason=note)
+    session.execute(failed.filter_by(id=job.payload.get("refit")))

@@ -1,1 +1,0 @@
-"""One module a use case, shared by every entry point."""

@@ -1,0 +1,63 @@
+import pytest
+from sqlalchemy import select
+
+from oddwell.errors import InputError
+from oddwell.intake.platemaps import attach_platemap
+from oddwell.ledger.lookup import find_run
+from oddwell.ledger.tables import PlateResult
+from oddwell.results.status import plate_verdicts
+from oddwell.training.train import FitSettings, train
+from tests.support.lab import ASSAY, decisions, drain, read_table, screen, write_table
+
+
+def verdict(ledger, run):
+    with ledger.read() as session:
+        return plate_verdicts(session, find_run(session, run))["plate1"]["status"]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_a_map_can_be_attached_and_corrected_after_the_run(ledger, pictures, tmp_path):
+    run = screen(ledger, pictures.plate)
+    before = decisions(ledger, run)
+    assert verdict(ledger, run) == "no controls"
+
+    attach_platemap(ledger, run, pictures.platemap)
+    drain(ledger)
+    assert set(decisions(ledger, run).compound) == {"DMSO", "007", "NA", "newcide"}
+    assert verdict(ledger, run) != "no controls"
+
+    rows = [row | {"compound": "renamed"} for row in read_table(pictures.platemap)[6:]]
+    notes = attach_platemap(ledger, run, write_table(tmp_path / "corrected.csv", rows))
+    drain(ledger)
+    after = decisions(ledger, run)
+    assert notes == ["Imaged wells missing from the plate map: 6."]
+    assert set(after.compound) == {None, "renamed"} and set(after.role) == {"sample"}
+    assert after.novelty.equals(before.novelty)
+
+
+def test_a_plates_effect_is_measured_on_its_solvent_wells(ledger, pictures, tmp_path):
+    rows = [
+        row | {"role": "negcon" if row["well"] < "B" else ""} for row in read_table(pictures.labels)
+    ]
+    train(
+        ledger,
+        write_table(tmp_path / "labels.csv", rows),
+        ASSAY,
+        "tester",
+        FitSettings(correct_plates=True),
+    )
+    drain(ledger)
+    plain = decisions(ledger, screen(ledger, pictures.plate))
+    mapped = screen(ledger, pictures.plate, name="mapped", platemap=pictures.platemap)
+    corrected = decisions(ledger, mapped)
+    with ledger.read() as session:
+        offsets = session.scalars(select(PlateResult.correction).order_by(PlateResult.plate_id))
+        assert [offset is not None for offset in offsets] == [False, True]
+    assert not corrected.novelty.equals(plain.novelty)
+    assert (corrected.outcome[corrected.compound == "newcide"] == "novel").mean() > 0.5
+
+
+def test_the_map_of_another_plate_is_refused(ledger, pictures, tmp_path):
+    rows = [row | {"plate": "other"} for row in read_table(pictures.platemap)]
+    with pytest.raises(InputError, match="for plate 'other', but the images are of plate 'plate1'"):
+        screen(ledger, pictures.plate, platemap=write_table(tmp_path / "map.csv", rows))

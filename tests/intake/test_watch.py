@@ -1,0 +1,95 @@
+import shutil
+
+import pytest
+
+from oddwell.intake.submit import Request
+from oddwell.intake.watch import Watcher
+from tests.support.lab import ASSAY, write_table
+
+
+@pytest.fixture
+def inbox(tmp_path):
+    (tmp_path / "inbox").mkdir()
+    return tmp_path / "inbox"
+
+
+def watcher(ledger, inbox, **options):
+    """Gives `look(time)`, which lists the name and size of each run that it submits."""
+    clock, request = [0], Request(inbox, ASSAY, "tester", **options)
+    watching = Watcher(ledger, request, 60, clock=lambda: clock[0])
+
+    def look(time):
+        clock[0] = time
+        return [(submission.run, submission.images) for submission in watching.look()]
+
+    return look
+
+
+def arrive(pictures, folder, plate, wells):
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in pictures.plate.glob(f"*_{wells}_*"):
+        shutil.copy(file, folder / file.name.replace("plate1", plate))
+
+
+def test_a_plate_is_submitted_once_when_it_has_stopped_changing(ledger, pictures, inbox):
+    look = watcher(ledger, inbox)
+    (inbox / "p7").mkdir()
+    assert look(0) == []
+    arrive(pictures, inbox / "p7", "p7", "A*")
+    assert look(10) == []
+    arrive(pictures, inbox / "p7", "p7", "B*")
+    assert look(100) == look(150) == []
+    assert look(200) == [("p7", 24)]
+
+    (inbox / "p7" / "Thumbs.db").write_bytes(b"later")
+    restarted = watcher(ledger, inbox)
+    assert look(300) == look(400) == restarted(0) == restarted(100) == []
+
+
+def test_plates_in_one_export_settle_apart(ledger, pictures, inbox):
+    look = watcher(ledger, inbox)
+    arrive(pictures, inbox / "screen" / "p1", "p1", "A*")
+    look(0)
+    arrive(pictures, inbox / "screen" / "p2", "p2", "B01")
+    assert look(100) == [("p1", 12)]
+    assert look(200) == [("p2", 2)]
+
+
+def test_images_that_come_after_a_long_pause_are_not_lost(ledger, pictures, inbox):
+    look = watcher(ledger, inbox)
+    arrive(pictures, inbox / "p1", "p1", "A*")
+    assert look(0) + look(100) == [("p1", 12)]
+    arrive(pictures, inbox / "p1", "p1", "B*")
+    assert look(200) + look(300) == [("p1-2", 24)]
+
+
+def test_a_folder_that_vanishes_is_waited_for(ledger, pictures, inbox):
+    look = watcher(ledger, inbox)
+    inbox.rmdir()
+    assert look(0) == []
+    arrive(pictures, inbox / "p1", "p1", "A01")
+    assert look(100) + look(200) == [("p1", 2)]
+
+
+def test_a_refused_plate_is_submitted_once_the_map_lists_it(ledger, pictures, inbox, tmp_path):
+    rows = [{"plate": plate, "well": "A01", "compound": "x"} for plate in ("p1", "p2")]
+    look = watcher(ledger, inbox, platemap=write_table(tmp_path / "map.csv", rows[:1]))
+    arrive(pictures, inbox / "p2", "p2", "A01")
+    assert look(0) + look(100) + look(200) == []
+    write_table(tmp_path / "map.csv", rows)
+    assert look(300) + look(400) == [("p2", 2)]
+
+
+def test_what_holds_a_plate_back_is_said_once(ledger, pictures, inbox, caplog):
+    look = watcher(ledger, inbox, pattern="{colour}")
+    arrive(pictures, inbox / "p1", "p1", "A01")
+    assert look(0) + look(100) == []
+    assert caplog.text.count("The pattern names colour") == 1
+
+
+def test_bitmaps_in_the_folder_itself_are_submitted(ledger, pictures, inbox):
+    look = watcher(ledger, inbox)
+    arrive(pictures, inbox, "p1", "A01")
+    for file in list(inbox.iterdir()):
+        file.rename(file.with_suffix(".bmp"))
+    assert look(0) + look(100) == [("p1", 2)]
