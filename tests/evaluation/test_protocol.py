@@ -126,7 +126,7 @@ def test_a_method_that_cannot_run_says_why_and_spoils_no_other(tmp_path):
     [
         ({"unknown": ["z"]}, "No image is labelled 'z'. The labels are a, b, c, d"),
         ({"unknown": list("abcd")}, "one to be known"),
-        ({"labels": ["a"] * 120}, "one phenotype to play the unknown"),
+        ({"labels": ["a"] * 120}, "one phenotype to treat as unknown"),
         ({"labels": ["a", "b"]}, "Every image needs"),
         ({"rounds": 0}, "from 1 to 1000"),
         ({"methods": ["svm"]}, "no method 'svm'"),

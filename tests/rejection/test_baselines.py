@@ -11,7 +11,7 @@ from oddwell.rejection.baselines import (
     CostRejector,
     ForcedChoice,
     RelativeRejector,
-    most_gainful,
+    best_threshold,
 )
 from oddwell.rejection.head import Head
 from tests.support.clusters import clusters, fit
@@ -29,14 +29,14 @@ def test_an_image_s_outputs_are_the_normalised_medians_of_its_tiles():
 def test_heads_of_any_shape_share_one_graph():
     for counts, width in (([8, 8], 4), ([5, 6, 7], 9)):
         fit(ForcedChoice(), clusters(counts, width=width))
-    assert training._softmax_loop.experimental_get_tracing_count() == 1
+    assert training._graph(training._softmax_loss, layers=1).experimental_get_tracing_count() == 1
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.sampled_from([-1, 3])), max_size=12))
 def test_no_threshold_gains_more_than_the_chosen_one(pairs):
     scores, gains = np.array(pairs, float).reshape(-1, 2).T
     best = max(gains[scores < threshold].sum() for threshold in range(11))
-    assert gains[scores / 10 < most_gainful(scores / 10, gains)].sum() == best
+    assert gains[scores / 10 < best_threshold(scores / 10, gains)].sum() == best
 
 
 def test_dearer_errors_buy_more_rejections_and_fewer_errors():

@@ -59,10 +59,10 @@ def compare(
     if not after["images"]:
         return Comparison(False, "There are too few labels to compare the versions.", before, after)
 
-    # An active version that happened to reject less than it may is no standard for the next.
-    promised = getattr(active_rejector, "false_reject", 0)
-    spare = max(min(after["false_reject"], promised) - before["false_reject"], 0)
-    faults = _losses(tested, active, candidate, spare)
+    # A rise in false rejects up to the target share is allowed, since both versions aim at it.
+    target = getattr(active_rejector, "false_reject", 0)
+    headroom = max(min(after["false_reject"], target) - before["false_reject"], 0)
+    faults = _losses(tested, active, candidate, headroom)
     faults += _contradictions(active_examples, tested, active)
     if faults:
         return Comparison(False, " ".join(faults), before, after)
@@ -74,7 +74,7 @@ def compare(
 
 
 def allowance(losses: np.ndarray, units: np.ndarray) -> float:
-    """How much of the mean of paired losses (n,) may be noise, given that a unit errs as one."""
+    """How much of the mean of paired losses (n,) may be noise, with errors clustered by unit."""
     totals = np.bincount(units, losses - losses.mean())
     standard_error = np.sqrt(np.sum(totals**2)) / len(losses)
     return float(np.clip(2 * standard_error, LEAST_ALLOWANCE, MOST_ALLOWANCE))
@@ -89,15 +89,15 @@ def _where_both_called(calls: HeldOutCalls, other: HeldOutCalls) -> HeldOutCalls
 
 
 def _losses(
-    tested: Examples, active: HeldOutCalls, candidate: HeldOutCalls, spare: float
+    tested: Examples, active: HeldOutCalls, candidate: HeldOutCalls, headroom: float
 ) -> list[str]:
     units = held_out_units(tested.labels, tested.groups)
     as_known = np.stack([active.as_known, candidate.as_known])
     as_unknown = np.stack([active.as_unknown, candidate.as_unknown])
     faults = []
     for change, worse, calls, events, excused in (
-        ("Known accuracy fell", -1, as_known, as_known == tested.labels, spare),
-        ("False rejects rose", +1, as_known, is_rejected(as_known), spare),
+        ("Known accuracy fell", -1, as_known, as_known == tested.labels, headroom),
+        ("False rejects rose", +1, as_known, is_rejected(as_known), headroom),
         ("Left-out rejection fell", -1, as_unknown, is_rejected(as_unknown), 0),
     ):
         if not (rows := calls[0] != "").any():
@@ -114,9 +114,9 @@ def _losses(
 
 def _contradictions(earlier: Examples, tested: Examples, active: HeldOutCalls) -> list[str]:
     """Catch wrong labels, which the three figures can miss because they count against both."""
-    standing = set(zip(fingerprints(earlier.X), earlier.labels, strict=True))
+    unchanged = set(zip(fingerprints(earlier.X), earlier.labels, strict=True))
     pairs = zip(fingerprints(tested.X), tested.labels, strict=True)
-    fresh = np.array([pair not in standing for pair in pairs])
+    fresh = np.array([pair not in unchanged for pair in pairs])
     called = active.as_known != ""
     contradicted = ~is_rejected(active.as_known) & (active.as_known != tested.labels)
     usual = average(contradicted[called & ~fresh]) or 0.0

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
 
-from oddwell.rejection.base import AMBIGUOUS, NOVEL
+from oddwell.terms import REJECTIONS
 
 
 def is_rejected(calls: np.ndarray) -> np.ndarray:
-    return np.isin(calls, [NOVEL, AMBIGUOUS])
+    return np.isin(calls, REJECTIONS)
 
 
 def average(values: ArrayLike) -> float | None:

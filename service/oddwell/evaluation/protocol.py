@@ -112,7 +112,7 @@ def evaluate(
         raise InputError(f"No method could be evaluated. {' '.join(reasons)}")
     cautions = [f"{name} has fewer than {MIN_IMAGES} images and was left out." for name in scarce]
     cautions += [
-        f"All images of {name} are in one group, which had to be split, so its figures flatter."
+        f"All images of {name} are in one group, which was split, so its figures are optimistic."
         for name in single_group_phenotypes(labels, groups)
         if name in eligible
     ]
@@ -148,7 +148,7 @@ def _phenotypes(labels: np.ndarray, unknown: list[str]) -> tuple[list[str], list
     eligible = [name for name in others if np.sum(labels == name) >= MIN_IMAGES]
     if len(eligible) < (1 if unknown else 2):
         raise InputError(
-            "An evaluation needs one phenotype to play the unknown and one to be known, "
+            "An evaluation needs one phenotype to treat as unknown and one to be known, "
             f"with at least {MIN_IMAGES} images each."
         )
     return eligible, [name for name in others if name not in eligible]

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from oddwell.errors import InputError
 from oddwell.evaluation.results import FIGURES, Evaluation, in_percent
 from oddwell.rejection.methods import DEFAULT_METHOD
+from oddwell.terms import REJECTIONS
 
 
 def write_report(evaluation: Evaluation, folder: Path | str) -> Path:
@@ -24,7 +25,7 @@ def write_report(evaluation: Evaluation, folder: Path | str) -> Path:
     rounds = evaluation.unknown_by_round
     trained = [name for name in evaluation.images if any(name not in each for each in rounds)]
     html = templates.get_template("report.html").render(
-        figures, titles=FIGURES, default=DEFAULT_METHOD, trained=trained
+        figures, titles=FIGURES, default=DEFAULT_METHOD, trained=trained, rejections=[*REJECTIONS]
     )
     page = Path(folder) / "report.html"
     try:

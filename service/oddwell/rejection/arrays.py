@@ -1,32 +1,51 @@
-"""Checks on the arrays that enter a method, and the assembly of those that leave it."""
+"""Checks on the arrays that enter a method, and the arithmetic that the methods share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge, Lt
 from numpy.typing import ArrayLike
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 
 from oddwell.errors import InputError
-from oddwell.rejection.base import AMBIGUOUS, KNOWN, NOVEL, Decisions
-from oddwell.rejection.splits import single_group_phenotypes
-
-MIN_IMAGES = 4
 
 Seed = Annotated[int, Ge(0), Lt(2**32)]
 
 
-def as_vectors(X: ArrayLike, width: int | None = None) -> np.ndarray:
-    """Check image vectors (n, D)."""
-    return _checked(np.asarray(X, np.float32), 2, width)
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
-def as_tiles(X: ArrayLike, width: int | None = None) -> np.ndarray:
-    """Check tile vectors (n, tiles, d), taking (n, d) as one tile an image."""
-    tiles = np.asarray(X)
-    if tiles.dtype != np.float16:  # as stored; a wider copy of every tile could fill the memory
-        tiles = tiles.astype(np.float32, copy=False)
-    return _checked(tiles[:, None] if tiles.ndim == 2 else tiles, 3, width)
+@_as_input_error()
+def as_features(X: ArrayLike, tiles: bool = False, least: int = 0) -> np.ndarray:
+    """Check vectors (n, D), or `tiles` (n, tiles, d), for which (n, d) is one tile an image."""
+    # Tiles stay in half precision, as stored: a wider copy of them all could fill the memory.
+    dtype = [np.float32, np.float16] if tiles else np.float32
+    checked = check_array(X, dtype=dtype, allow_nd=tiles, ensure_min_samples=least, input_name="X")
+    if checked.ndim > 3 or 0 in checked.shape[1:]:
+        raise ValueError(f"Tiles need the shape (images, tiles, features), not {checked.shape}.")
+    return checked[:, None] if tiles and checked.ndim == 2 else checked
+
+
+@_as_input_error()
+def as_labels(y: ArrayLike) -> np.ndarray:
+    """Check labels (n,), which are names or whole numbers. Python objects become a plain array."""
+    labels = column_or_1d(y, warn=True)
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    return labels.astype(str) if labels.dtype == object else labels
+
+
+def as_groups(groups: ArrayLike | None, images: int) -> np.ndarray:
+    """Without groups, each image is its own."""
+    return np.asarray(np.arange(images) if groups is None else groups, str)
 
 
 def in_batches(function: Callable[[np.ndarray], np.ndarray], tiles: np.ndarray) -> np.ndarray:
@@ -35,55 +54,8 @@ def in_batches(function: Callable[[np.ndarray], np.ndarray], tiles: np.ndarray) 
     return np.concatenate([function(batch.astype(float)) for batch in batches])
 
 
-def _checked(X: np.ndarray, axes: int, width: int | None) -> np.ndarray:
-    if X.ndim != axes or 0 in X.shape[1:]:
-        raise InputError(f"Features need a row an image, on {axes} axes, not the shape {X.shape}.")
-    if width not in (None, X.shape[-1]):
-        raise InputError(f"The model was fitted on {width} features, not {X.shape[-1]}.")
-    if not np.isfinite(X).all():
-        raise InputError("The features hold NaN or infinite values.")
-    return X
-
-
-def labels_and_groups(
-    images: int,
-    y: ArrayLike,
-    groups: ArrayLike | None,
-    min_phenotypes: int,
-    min_images: int = MIN_IMAGES,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Check a training set. Without groups, each image is its own."""
-    labels = np.asarray(y, str)
-    groups = np.asarray(np.arange(images) if groups is None else groups, str)
-    if not labels.shape == groups.shape == (images,):
-        raise InputError(
-            f"There are {images} images but {labels.size} labels and {groups.size} groups."
-        )
-    names, counts = np.unique(labels, return_counts=True)
-    if len(names) < min_phenotypes:
-        raise InputError(
-            f"This method needs at least {min_phenotypes} phenotypes, and there are {len(names)}."
-        )
-    if reserved := {NOVEL, AMBIGUOUS, ""} & set(names.tolist()):
-        raise InputError(f"A phenotype cannot be called {min(reserved)!r}.")
-    if len(scarce := names[counts < min_images]):
-        raise InputError(
-            f"This method needs {min_images} images of each phenotype. "
-            f"Label more of {', '.join(scarce)}."
-        )
-    return labels, groups
-
-
-def group_cautions(labels: np.ndarray, groups: np.ndarray) -> list[str]:
-    return [
-        f"All images of {name} come from one well or compound, so new ones may be rejected "
-        "more often than these."
-        for name in single_group_phenotypes(labels, groups)
-    ]
-
-
 def standard_scale(X: np.ndarray) -> np.ndarray:
-    """The deviation of each feature of X (n, d), floored so that dead ones cannot explode."""
+    """The deviation of each feature of X (n, d), floored because some features are constant."""
     deviation = X.std(axis=0)
     return np.maximum(deviation, 0.05 * deviation.mean() or 1)
 
@@ -99,23 +71,3 @@ def rate_cautions(images: int, rate: float) -> list[str]:
         return []
     needed = int(np.ceil(1 / rate)) - 1
     return [f"A false-reject share of {rate:g} needs {needed} held-out images, not {images}."]
-
-
-def assemble(
-    classes: np.ndarray,
-    scores: np.ndarray,
-    novelty: np.ndarray,
-    held_out_novelty: np.ndarray,
-    novel: np.ndarray | bool = False,
-    ambiguous: np.ndarray | bool = False,
-) -> Decisions:
-    """Name each image by its highest `scores` (n, classes). `held_out_novelty` is sorted."""
-    ranked = classes[np.argsort(-scores, axis=1, kind="stable")]
-    as_novel = len(held_out_novelty) - np.searchsorted(held_out_novelty, novelty)
-    return Decisions(
-        outcome=np.select([novel, ambiguous], [NOVEL, AMBIGUOUS], np.full(len(scores), KNOWN)),
-        nearest=ranked[:, 0],
-        runner_up=ranked[:, 1] if len(classes) > 1 else np.full(len(scores), ""),
-        novelty=novelty,
-        p_value=(as_novel + 1) / (len(held_out_novelty) + 1),
-    )

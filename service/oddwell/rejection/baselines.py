@@ -1,16 +1,14 @@
 """The baselines of Laroui et al. (3.5): a CNN head, with thresholds on its outputs or with none."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Self
+from typing import Annotated
 
 import numpy as np
 from annotated_types import Gt, Lt
-from numpy.typing import ArrayLike
 
 from oddwell.rejection import arrays
 from oddwell.rejection.base import Decisions, Rejector
-from oddwell.rejection.drift import NO_DRIFT, Drift
+from oddwell.rejection.drift import Drift
 from oddwell.rejection.head import Head
 from oddwell.rejection.splits import folds, validation_split
 
@@ -27,72 +25,37 @@ def lead(outputs: np.ndarray) -> np.ndarray:
     return ranked[:, -1] - ranked[:, -2]
 
 
-@dataclass(frozen=True)
-class Training:
-    """A training set, and its outputs (n, classes) from heads that did not see each group."""
-
-    tiles: np.ndarray
-    targets: np.ndarray
-    groups: np.ndarray
-    held_out_outputs: np.ndarray
-
-
 @dataclass(eq=False, repr=False)
 class HeadRejector(Rejector):
     """Novel where `reliability` is below one threshold; ambiguous where `lead` is below another."""
 
     seed: arrays.Seed = 0
 
-    min_phenotypes: ClassVar[int] = 2
+    min_phenotypes = 2
+    accepts_tiles = True
     reliability = staticmethod(highest)
 
-    @property
-    def reads_tiles(self) -> bool:
-        return True
-
-    @abstractmethod
-    def _thresholds(self, training: Training) -> tuple[float, float]:
-        """The least reliability and the least lead of a known image."""
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        drift: Drift = NO_DRIFT,
-    ) -> Self:
-        tiles = arrays.as_tiles(X)
-        labels, groups = arrays.labels_and_groups(len(tiles), y, groups, self.min_phenotypes)
-        self.classes_, targets = np.unique(labels, return_inverse=True)
-        self.head_ = Head.train(tiles, targets, np.full(len(tiles), True), self.seed)
-        outputs = self.head_(tiles)
-        for out in folds(labels, groups, self.seed):
-            outputs[out] = Head.train(tiles, targets, ~out, self.seed)(tiles[out])
-        self.least_reliability_, self.least_lead_ = self._thresholds(
-            Training(tiles, targets, groups, outputs)
-        )
+    def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray, drift: Drift) -> None:
+        self.head_ = Head.train(X, targets, np.full(len(X), True), self.seed)
+        outputs = self.head_(X)
+        for out in folds(targets, groups, self.seed):
+            outputs[out] = Head.train(X, targets, ~out, self.seed)(X[out])
+        self.least_reliability_, self.least_lead_ = self._thresholds(outputs, targets)
         self.held_out_novelty_ = np.sort(1 - self.reliability(outputs))
-        self.cautions_ = arrays.group_cautions(labels, groups)
-        return self
 
-    def decide(self, X: ArrayLike) -> Decisions:
-        outputs = self.head_(arrays.as_tiles(X, len(self.head_.kernel)))
+    def _thresholds(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
+        """The least reliability and lead of a known image, from held-out outputs (n, classes)."""
+        return 0, 0
+
+    def _decide(self, X: np.ndarray) -> Decisions:
+        outputs = self.head_(X)
         reliability = self.reliability(outputs)
-        return arrays.assemble(
-            self.classes_,
-            outputs,
-            1 - reliability,
-            self.held_out_novelty_,
-            novel=reliability < self.least_reliability_,
-            ambiguous=lead(outputs) < self.least_lead_,
-        )
+        novel, ambiguous = reliability < self.least_reliability_, lead(outputs) < self.least_lead_
+        return self._decisions(outputs, 1 - reliability, novel, ambiguous)
 
 
 class ForcedChoice(HeadRejector):
     """CNNmax: the highest output names every image."""
-
-    def _thresholds(self, training: Training) -> tuple[float, float]:
-        return 0, 0
 
 
 @dataclass(eq=False, repr=False)
@@ -104,15 +67,14 @@ class CostRejector(HeadRejector):
 
     normalised_cost: Annotated[float, Gt(0), Lt(1e9)] = 25
 
-    def _thresholds(self, training: Training) -> tuple[float, float]:
-        outputs = training.held_out_outputs
-        gains = np.where(outputs.argmax(axis=1) == training.targets, -1, self.normalised_cost)
-        first = most_gainful(highest(outputs), gains)
+    def _thresholds(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
+        gains = np.where(outputs.argmax(axis=1) == targets, -1, self.normalised_cost)
+        first = best_threshold(highest(outputs), gains)
         passed = highest(outputs) >= first
-        return first, most_gainful(lead(outputs[passed]), gains[passed])
+        return first, best_threshold(lead(outputs[passed]), gains[passed])
 
 
-def most_gainful(scores: np.ndarray, gains: np.ndarray) -> float:
+def best_threshold(scores: np.ndarray, gains: np.ndarray) -> float:
     """The lowest threshold at which the `gains` of the rejected scores sum highest."""
     values, index = np.unique(scores, return_inverse=True)
     totals = np.concatenate([[0], np.cumsum(np.bincount(index, gains))])
@@ -124,20 +86,20 @@ def most_gainful(scores: np.ndarray, gains: np.ndarray) -> float:
 class AbsoluteRejector(HeadRejector):
     """CNNa: a threshold on the highest output, learnt by leaving out one class at a time."""
 
-    min_phenotypes = 3  # a head of one class has nothing to doubt
+    min_phenotypes = 3  # with one left out, a head needs two classes for its outputs to vary
 
-    def _thresholds(self, training: Training) -> tuple[float, float]:
-        tiles, targets = training.tiles, training.targets
-        out = validation_split(targets, training.groups, self.seed)
+    def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray, drift: Drift) -> None:
+        super()._fit(X, targets, groups, drift)
+        out = validation_split(targets, groups, self.seed)
         found = []
         for unknown in np.unique(targets):
             known = np.setdiff1d(targets, unknown)
-            outputs = Head.train(tiles, targets, ~out & (targets != unknown), self.seed)(tiles)[out]
+            outputs = Head.train(X, targets, ~out & (targets != unknown), self.seed)(X)[out]
             right_if_accepted = known[outputs.argmax(axis=1)] == targets[out]
             accepted = self.reliability(outputs) >= TRIED_THRESHOLDS[:, None]
             right = np.where(accepted, right_if_accepted, targets[out] == unknown)
             found.append(TRIED_THRESHOLDS[right.sum(axis=1).argmax()])
-        return float(np.median(found)), 0
+        self.least_reliability_ = float(np.median(found))
 
 
 class RelativeRejector(AbsoluteRejector):

@@ -45,7 +45,7 @@ def held_out_positions(
 def _folds(codes: np.ndarray, units: np.ndarray) -> list[np.ndarray]:
     """Masks (n,) that take the units in turn, and never the last images of a phenotype.
 
-    Dealing them round the table keeps each fit close to the final one: with few compounds,
+    Assigning them in rotation keeps each fit close to the final one: with few compounds,
     a fold lacks one compound, not one of every phenotype.
     """
     count = int(np.clip(FOLD_BUDGET // len(codes), FEWEST_FOLDS, MOST_FOLDS))

@@ -1,16 +1,15 @@
 """Chow's (1970) ambiguity rule, with the distance rule of Dubuisson and Masson (1993)."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge, Gt, Lt
-from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from oddwell.rejection import arrays
 from oddwell.rejection.base import Decisions, Rejector
-from oddwell.rejection.drift import NO_DRIFT, Drift
+from oddwell.rejection.drift import Drift
 from oddwell.rejection.gaussians import cross_fitted
 from oddwell.rejection.splits import folds
 
@@ -31,52 +30,33 @@ class ChowRejector(Rejector):
     axes: Annotated[int, Ge(1)] = 64
     seed: arrays.Seed = 0
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        drift: Drift = NO_DRIFT,
-    ) -> Self:
-        X = arrays.as_vectors(X)
-        labels, groups = arrays.labels_and_groups(len(X), y, groups, min_phenotypes=1)
-        self.classes_, targets = np.unique(labels, return_inverse=True)
+    def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray, drift: Drift) -> None:
         self.log_priors_ = np.log(np.bincount(targets) / len(targets))
-        parts = folds(labels, groups, self.seed)
+        parts = folds(targets, groups, self.seed)
         self.gaussians_, distances = cross_fitted(X, targets, parts, self.axes, self.seed)
         novelty, doubt = novelty_and_doubt(self.log_priors_ - distances / 2)
         self.max_doubt_ = self.reject_cost or max(
             arrays.rate_threshold(doubt, AMBIGUOUS_SHARE * self.false_reject), LEAST_COST
         )
         ambiguous = doubt > self.max_doubt_
-        # Images that are already ambiguous use up the rate first.
+        # Images that are already ambiguous count towards the false-reject share.
         self.max_novelty_ = min(
             arrays.rate_threshold(np.where(ambiguous, np.inf, novelty), self.false_reject),
             float(novelty.max()),
         )
         self.held_out_novelty_ = np.sort(novelty)
-        self.cautions_ = arrays.group_cautions(labels, groups)
         self.cautions_ += arrays.rate_cautions(len(novelty), self.false_reject)
         if ambiguous.mean() > self.false_reject:
             self.cautions_.append(
                 f"At this reject cost {ambiguous.mean():.0%} of held-out images are ambiguous, "
                 "which is more than the false-reject share."
             )
-        return self
 
-    def decide(self, X: ArrayLike) -> Decisions:
-        X = arrays.as_vectors(X, len(self.gaussians_[0].centre))
+    def _decide(self, X: np.ndarray) -> Decisions:
         distances = np.mean([part.squared_distances(X) for part in self.gaussians_], axis=0)
         joint = self.log_priors_ - distances / 2
         novelty, doubt = novelty_and_doubt(joint)
-        return arrays.assemble(
-            self.classes_,
-            joint,
-            novelty,
-            self.held_out_novelty_,
-            novel=novelty > self.max_novelty_,
-            ambiguous=doubt > self.max_doubt_,
-        )
+        return self._decisions(joint, novelty, novelty > self.max_novelty_, doubt > self.max_doubt_)
 
 
 def novelty_and_doubt(log_joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

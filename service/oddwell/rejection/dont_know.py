@@ -5,12 +5,11 @@ from typing import Annotated, Self
 
 import numpy as np
 from annotated_types import Ge, Le
-from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from oddwell.rejection import arrays
 from oddwell.rejection.base import Decisions, Rejector
-from oddwell.rejection.drift import NO_DRIFT, Drift
+from oddwell.rejection.drift import Drift
 from oddwell.rejection.gaussians import SharedGaussians, cross_fitted
 from oddwell.rejection.splits import folds
 from oddwell.rejection.support import Support
@@ -40,7 +39,7 @@ class Perceptron:
         centre, scale = X.mean(axis=0), arrays.standard_scale(X)
         points, classes = (X - centre) / scale, targets.max() + 1
         support = Support.estimate(points, random)
-        # Each class is drawn as often as the next, so that a rare one is not given up as unknown.
+        # Each class is drawn as often as the next, so that a rare one is not learnt as unknown.
         chances = 1 / np.bincount(targets)[targets]
         batches = random.choice(len(X), (STEPS, BATCH), p=chances / chances.sum())
         # Each hidden unit starts with its boundary near a training point.
@@ -58,7 +57,7 @@ class Perceptron:
     def logits(self, X: np.ndarray) -> np.ndarray:
         """(n, classes + 1)"""
         inner, inner_bias, outer, outer_bias = self.weights
-        # Beyond the box the network was taught nothing, so its answer at the wall stands.
+        # The network saw no points outside the box, so those are clipped to it.
         points = np.clip((X.astype(float) - self.centre) / self.scale, *self.box)
         return np.tanh(points @ inner + inner_bias) @ outer + outer_bias
 
@@ -77,20 +76,10 @@ class DontKnowRejector(Rejector):
     penalty: Annotated[float, Ge(0), Le(1000)] = 0.2
     seed: arrays.Seed = 0
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        drift: Drift = NO_DRIFT,
-    ) -> Self:
-        X = arrays.as_vectors(X)
-        labels, groups = arrays.labels_and_groups(len(X), y, groups, min_phenotypes=1)
-        self.classes_, targets = np.unique(labels, return_inverse=True)
-        parts = folds(labels, groups, self.seed)
-        self.width_, points = X.shape[1], X
+    def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray, drift: Drift) -> None:
+        parts, points = folds(targets, groups, self.seed), X
         self.gaussians_: list[SharedGaussians] = []
-        if self.width_ > PLAIN_WIDTH:
+        if X.shape[1] > PLAIN_WIDTH:
             self.gaussians_, distances = cross_fitted(X, targets, parts, AXES, self.seed)
             points = np.log1p(distances)
         settings = self.outside_points, self.penalty, self.seed
@@ -99,20 +88,14 @@ class DontKnowRejector(Rejector):
         logits = np.concatenate([network.logits(points[out]) for network, out in pairs])
         self.held_out_novelty_ = np.sort(_novelty(logits))
         self.max_novelty_ = arrays.rate_threshold(self.held_out_novelty_, self.false_reject)
-        self.cautions_ = arrays.group_cautions(labels, groups)
         self.cautions_ += arrays.rate_cautions(len(X), self.false_reject)
-        return self
 
-    def decide(self, X: ArrayLike) -> Decisions:
-        X = arrays.as_vectors(X, self.width_)
+    def _decide(self, X: np.ndarray) -> Decisions:
         views = [np.log1p(part.squared_distances(X)) for part in self.gaussians_]
         pairs = zip(self.networks_, views or [X] * len(self.networks_), strict=True)
         logits = np.mean([network.logits(points) for network, points in pairs], axis=0)
         novelty = _novelty(logits)
-        novel = novelty > self.max_novelty_
-        return arrays.assemble(
-            self.classes_, logits[:, :-1], novelty, self.held_out_novelty_, novel
-        )
+        return self._decisions(logits[:, :-1], novelty, novelty > self.max_novelty_)
 
 
 def _novelty(logits: np.ndarray) -> np.ndarray:

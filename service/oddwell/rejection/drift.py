@@ -20,7 +20,7 @@ def fingerprints(X: Iterable[ArrayLike]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Drift:
-    """A shift betrays the image that it was measured on, so the two are held out together."""
+    """Each shift leaks information about its source image, so the two are held out together."""
 
     shifts: np.ndarray  # (m, D)
     origins: np.ndarray  # (m,) the fingerprint of the image behind each shift
@@ -31,7 +31,7 @@ class Drift:
 
     @classmethod
     def of(cls, shifts: np.ndarray, X: Iterable[ArrayLike]) -> Self:
-        """Pair the images X with their shifts, of which each has as many, in a run."""
+        """Pair the images X with their shifts: the same number for each, in consecutive rows."""
         origins = fingerprints(X)
         return cls(shifts, origins.repeat(len(shifts) // len(origins)))
 

@@ -12,7 +12,7 @@ from oddwell.rejection.arrays import standard_scale
 
 @dataclass(frozen=True)
 class SharedGaussians:
-    """The covariance is exact on its main axes and round elsewhere, as in probabilistic PCA."""
+    """The covariance is exact on its main axes and isotropic elsewhere, as in probabilistic PCA."""
 
     centre: np.ndarray  # (D,)
     scale: np.ndarray  # (D,)

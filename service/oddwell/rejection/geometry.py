@@ -9,7 +9,7 @@ from oddwell.rejection.arrays import standard_scale
 
 RIDGE = 0.5  # added to each variance, as a multiple of their mean
 MOST_WEIGHT = 2.0  # of one image in the covariance, against a typical one
-DRIFT_WEIGHT = 4.0  # the sampled drift counts as if it were twice as strong
+DRIFT_WEIGHT = 4.0  # of its variance, which is the same as doubling every shift
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Prototypes:
         scale = np.sqrt(variance + np.square(drift).sum(axis=0))
         rows = np.concatenate([residuals, drift])
         rows /= scale
-        # False rejects come from the far images, so the ways in which those vary count for more.
+        # False rejects come from the far images, so those weigh more in the covariance.
         lengths = np.linalg.norm(rows[: len(X)], axis=1, keepdims=True)
         weights = np.minimum(lengths / (np.median(lengths) or 1), MOST_WEIGHT)
         rows[: len(X)] *= np.sqrt(weights / max(len(X) - len(means), 1))

@@ -1,19 +1,16 @@
 """Laroui et al. (2020): a Gaussian mixture a class, with thresholds set by its neighbours."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
-from annotated_types import Ge, Gt, Lt
 from numpy.typing import ArrayLike
 
 from oddwell.errors import InputError
-from oddwell.rejection import arrays
 from oddwell.rejection.base import Decisions, Rejector
-from oddwell.rejection.drift import NO_DRIFT, Drift
+from oddwell.rejection.drift import Drift
 from oddwell.rejection.head import Head
-from oddwell.rejection.mixtures import Covariance
-from oddwell.rejection.search import Candidates, Features, Space
+from oddwell.rejection.search import Candidates, Space
 from oddwell.rejection.splits import folds, validation_split
 from oddwell.rejection.thresholds import Membership, by_balance, by_regression, class_threshold
 
@@ -22,60 +19,44 @@ Contrast = Literal["1-vs-all", "1-vs-1"]
 
 
 @dataclass(eq=False, repr=False)
-class MixtureRejector(Rejector):
+class MixtureRejector(Space, Rejector):
     """An image is novel when its density reaches the threshold of no class.
 
     The options are described in docs/methods.md. Thresholds suit only the mixtures that they were
     learnt for, so those are kept rather than refitted, and their log-densities are averaged.
     """
 
-    features: Features = "importance"
-    covariance: Covariance = "full"
-    dimension: Annotated[int, Ge(1)] | None = None
-    components: Annotated[int, Ge(1)] | None = None
     search: Literal["together", "per-class"] = "together"
     threshold: Threshold = "regression"
     contrast: Contrast = "1-vs-all"
     membership: Membership = "tempered"
     naming: Literal["membership", "head"] = "membership"
     validation: Literal["folds", "split"] = "folds"
-    ridge: Annotated[float, Gt(0), Lt(1e6)] = 0.1
-    seed: arrays.Seed = 0
+
+    min_phenotypes = 2
+    accepts_tiles = True
 
     @property
     def reads_tiles(self) -> bool:
-        return self._space.needs_head or self.naming == "head"
+        return self.needs_head or self.naming == "head"
 
-    @property
-    def _space(self) -> Space:
-        return Space(
-            self.features, self.covariance, self.dimension, self.components, self.ridge, self.seed
-        )
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        drift: Drift = NO_DRIFT,
-    ) -> Self:
-        return self.choose(self.candidates(X, y, groups))
+    def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray, drift: Drift) -> None:
+        self.choose(self._candidates(X, targets, groups))
 
     def candidates(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None) -> Candidates:
         """The first step of `fit`, after which `choose` may be repeated with other thresholds."""
-        if self.dimension and self._space.needs_head:
+        return self._candidates(*self._start_fit(X, y, groups))
+
+    def _candidates(self, tiles: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> Candidates:
+        if self.dimension and self.needs_head:
             raise InputError("The outputs have one dimension a phenotype. Leave out `dimension`.")
-        tiles = arrays.as_tiles(X)
-        labels, groups = arrays.labels_and_groups(len(tiles), y, groups, min_phenotypes=2)
-        self.classes_, targets = np.unique(labels, return_inverse=True)
-        self.width_, self.cautions_ = tiles.shape[-1], arrays.group_cautions(labels, groups)
         self.head_ = None
         if self.naming == "head":
             self.head_ = Head.train(tiles, targets, np.full(len(tiles), True), self.seed)
-        parts = folds(labels, groups, self.seed)
+        parts = folds(targets, groups, self.seed)
         if self.validation == "split":
-            parts = [validation_split(labels, groups, self.seed)]
-        return Candidates.fit(self._space, tiles, targets, parts)
+            parts = [validation_split(targets, groups, self.seed)]
+        return Candidates.fit(self, tiles, targets, parts)
 
     def choose(self, candidates: Candidates) -> Self:
         """Learn every candidate's thresholds, and keep the best on the held-out images."""
@@ -100,20 +81,17 @@ class MixtureRejector(Rejector):
         self.components_ = [len(mixture.means) for mixture in self.models_[0].mixtures]
         return self
 
-    def decide(self, X: ArrayLike) -> Decisions:
-        tiles = arrays.as_tiles(X, self.width_)
-        densities = np.mean([models.log_densities(tiles) for models in self.models_], axis=0)
+    def _decide(self, X: np.ndarray) -> Decisions:
+        densities = np.mean([models.log_densities(X) for models in self.models_], axis=0)
         margins = densities - self.thresholds_
         if self.head_ is not None:
-            scores = self.head_(tiles)
+            scores = self.head_(X)
         elif len(set(self.dimensions_)) > 1:  # densities in different spaces cannot be compared
             scores = margins
         else:  # Eq. 3: the highest density among the classes that accept the image
             scores = densities.argsort().argsort() + len(self.classes_) * (margins >= 0)
         novelty = -margins.max(axis=1)
-        return arrays.assemble(
-            self.classes_, scores, novelty, self.held_out_novelty_, novel=novelty > 0
-        )
+        return self._decisions(scores, novelty, novel=novelty > 0)
 
 
 def _best_for_all(densities: np.ndarray, accepted: np.ndarray, targets: np.ndarray) -> np.ndarray:

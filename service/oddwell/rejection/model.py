@@ -10,11 +10,13 @@ from sklearn.base import clone
 
 from oddwell.errors import InputError
 from oddwell.rejection import storage
-from oddwell.rejection.base import KNOWN, Decisions, Rejector
+from oddwell.rejection.arrays import as_groups
+from oddwell.rejection.base import Decisions, Rejector
 from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.prototype import PrototypeRejector
 from oddwell.rejection.splits import folds
 from oddwell.rejection.wells import WellCalibration, members
+from oddwell.terms import Outcome
 
 USUAL_FALSE_REJECT = 0.05  # the most for the wells of a method that has no such setting
 
@@ -35,12 +37,12 @@ class ScreeningModel:
         drift: Drift = NO_DRIFT,
     ) -> Self:
         """Fit `rejector`, and calibrate it for wells. `wells` (n,) is "" for an image in none."""
-        rejector.fit(X, y, groups, drift)
         X, labels, wells = np.asarray(X), np.asarray(y, str), _checked(wells, X)
+        rejector.fit(X, labels, groups, drift)
         if isinstance(rejector, PrototypeRejector):
             p_values, rate = rejector.held_out_p_values_, rejector.false_reject
         else:
-            groups = np.asarray(np.arange(len(X)) if groups is None else groups, str)
+            groups = as_groups(groups, len(X))
             p_values, rejected = _cross_validate(rejector, X, labels, groups, drift)
             rate = getattr(rejector, "false_reject", min(rejected, USUAL_FALSE_REJECT))
         return cls(rejector, WellCalibration.fit(p_values, wells, rate))
@@ -73,11 +75,7 @@ def _checked(wells: ArrayLike, X: ArrayLike) -> np.ndarray:
 
 
 def _cross_validate(
-    rejector: Rejector,
-    X: np.ndarray,
-    labels: np.ndarray,
-    groups: np.ndarray,
-    drift: Drift,
+    rejector: Rejector, X: np.ndarray, labels: np.ndarray, groups: np.ndarray, drift: Drift
 ) -> tuple[np.ndarray, float]:
     """Each image's p-value from a refit without its group, or NaN, and the share rejected."""
     p_values, rejected = np.full(len(X), np.nan), 0
@@ -87,5 +85,5 @@ def _cross_validate(
             refit.fit(X[~held], labels[~held], groups[~held], drift.without(X[held]))
             decisions = refit.decide(X[held])
             p_values[held] = decisions.p_value
-            rejected += int(np.sum(decisions.outcome != KNOWN))
+            rejected += int(np.sum(decisions.outcome != Outcome.KNOWN))
     return p_values, rejected / max(int(np.isfinite(p_values).sum()), 1)

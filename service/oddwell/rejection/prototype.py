@@ -1,70 +1,53 @@
 """The default method: the nearest phenotype mean in a whitened space, with calibrated rejection."""
 
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from oddwell.errors import InputError
-from oddwell.rejection.arrays import (
-    as_vectors,
-    assemble,
-    group_cautions,
-    labels_and_groups,
-    rate_cautions,
-    rate_threshold,
-)
+from oddwell.rejection.arrays import as_features, rate_cautions, rate_threshold
 from oddwell.rejection.base import Decisions, Rejector
 from oddwell.rejection.calibration import held_out_positions
-from oddwell.rejection.drift import NO_DRIFT, Drift
+from oddwell.rejection.drift import Drift
 from oddwell.rejection.geometry import Positions, Prototypes
 
 LEAST_LIKENESS = 0.05
-STEADY = 4  # a usual cosine below this many of its deviations is not relied on in full
+LEAST_COSINE = 4  # standard deviations; a lower median cosine is mostly noise, so it counts less
 MIDWAY = 0.4  # of the way to the runner-up; an image further along may be a close call
 BETWEEN = 0.25  # a rejected image further along, and near the line, is ambiguous and not novel
 CLOSE_CALL_SHARE = 0.1  # of the false rejects, at most
 FEW_IMAGES = 10
-HALF_TRUSTED = 15  # groups or images, at which a phenotype's own spread counts by half
+SHRINKAGE_COUNT = 15  # groups or images, at which a phenotype's spread is shrunk halfway to 1
 
 
+@dataclass(eq=False, repr=False)
 class PrototypeRejector(Rejector):
     """Rejects an image that is far from every phenotype, or points towards none of them.
 
     Thresholds are set so that `false_reject` of the images of held-out groups are rejected.
     """
 
-    def __init__(self, false_reject: float = 0.05) -> None:
-        self.false_reject = false_reject
+    false_reject: float = 0.05
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        drift: Drift = NO_DRIFT,
-    ) -> Self:
-        X = as_vectors(X)
-        labels, groups = labels_and_groups(len(X), y, groups, min_phenotypes=1, min_images=1)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        if np.bincount(codes).max() < 3:
+    min_images = 1
+
+    def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray, drift: Drift) -> None:
+        if np.bincount(targets).max() < 3:
             raise InputError("At least one phenotype needs three images, to show how images vary.")
-        shifts = as_vectors(drift.shifts, X.shape[1]) if len(drift.shifts) else X[:0]
-        self.prototypes_ = Prototypes.fit(X, codes, shifts)
-        rows, held_out = held_out_positions(X, codes, groups, Drift(shifts, drift.origins))
-        self._calibrate(held_out, codes[rows], groups[rows])
-        decisions = self._decide(held_out)
+        shifts = as_features(drift.shifts) if len(drift.shifts) else X[:0]
+        if shifts.shape[1] != X.shape[1]:
+            raise InputError(f"The drift shifts need {X.shape[1]} features, not {shifts.shape[1]}.")
+        self.prototypes_ = Prototypes.fit(X, targets, shifts)
+        rows, held_out = held_out_positions(X, targets, groups, Drift(shifts, drift.origins))
+        self._calibrate(held_out, targets[rows], groups[rows])
+        decisions = self._decide_at(held_out)
         self.held_out_p_values_ = np.full(len(X), np.nan)
         self.held_out_p_values_[rows] = decisions.p_value
-        self.cautions_ = [
-            *rate_cautions(len(rows), self.false_reject),
-            *group_cautions(labels, groups),
-            *self._cautions(labels[rows], groups[rows], decisions),
-        ]
-        return self
+        self.cautions_ = rate_cautions(len(rows), self.false_reject) + self.cautions_
+        self.cautions_ += self._cautions(targets[rows], groups[rows], decisions)
 
-    def decide(self, X: ArrayLike) -> Decisions:
-        return self._decide(self.prototypes_.locate(as_vectors(X, len(self.prototypes_.centre))))
+    def _decide(self, X: np.ndarray) -> Decisions:
+        return self._decide_at(self.prototypes_.locate(X))
 
     def _calibrate(self, held_out: Positions, codes: np.ndarray, groups: np.ndarray) -> None:
         self.spreads_ = _spreads(held_out, codes, groups)
@@ -74,7 +57,7 @@ class PrototypeRejector(Rejector):
         rate = self.false_reject
         self.along_limit_ = max(MIDWAY, rate_threshold(held_out.along, CLOSE_CALL_SHARE * rate))
         self.aside_limit_ = rate_threshold(held_out.aside, rate)
-        # Close calls that are rejected anyway count once; the others leave less for novelty.
+        # Close calls count towards the false-reject share, and the novelty limit gets the rest.
         close = self._close_calls(held_out)
         self.novelty_limit_ = rate_threshold(np.where(close, np.inf, novelty), rate)
 
@@ -87,30 +70,25 @@ class PrototypeRejector(Rejector):
     def _close_calls(self, positions: Positions) -> np.ndarray:
         return (positions.along > self.along_limit_) & (len(self.classes_) > 1)
 
-    def _decide(self, positions: Positions) -> Decisions:
+    def _decide_at(self, positions: Positions) -> Decisions:
         novelty = self._novelty(positions)
         unfamiliar = novelty > self.novelty_limit_
         between = (positions.along > BETWEEN) & (positions.aside <= self.aside_limit_)
-        return assemble(
-            self.classes_,
-            -positions.squares,
-            novelty,
-            self.held_out_novelty_,
-            novel=unfamiliar & ~(between & (len(self.classes_) > 1)),
-            ambiguous=unfamiliar | self._close_calls(positions),
-        )
+        novel = unfamiliar & ~(between & (len(self.classes_) > 1))
+        ambiguous = unfamiliar | self._close_calls(positions)
+        return self._decisions(-positions.squares, novelty, novel, ambiguous)
 
-    def _cautions(self, labels: np.ndarray, groups: np.ndarray, held_out: Decisions) -> list[str]:
+    def _cautions(self, codes: np.ndarray, groups: np.ndarray, held_out: Decisions) -> list[str]:
         cautions = []
         count, needed = len(set(groups)), int(np.ceil(1 / self.false_reject)) - 1
-        if count < needed <= len(labels):
+        if count < needed <= len(codes):
             cautions.append(
                 f"The labels come from only {count} groups (compounds where they are given, else "
                 f"wells), and a false-reject share of {self.false_reject:g} needs {needed}. "
                 "The real share may differ."
             )
-        for name in self.classes_:
-            calls = held_out.calls[labels == name]
+        for code, name in enumerate(self.classes_.astype(str)):
+            calls = held_out.calls[codes == code]
             if len(calls) < FEW_IMAGES:
                 cautions.append(f"{name} has too few images to be called reliably. Label more.")
             elif (missed := np.mean(calls != name)) > 0.2 + self.false_reject:
@@ -131,7 +109,7 @@ def _spreads(held_out: Positions, codes: np.ndarray, groups: np.ndarray) -> np.n
     for code, excess in zip(present, usual - usual.mean(), strict=True):
         members = groups[codes == code]
         evidence = len(members) if excess > 0 else len(set(members))
-        spreads[code] = np.exp(excess * evidence / (evidence + HALF_TRUSTED))
+        spreads[code] = np.exp(excess * evidence / (evidence + SHRINKAGE_COUNT))
     return spreads
 
 
@@ -143,12 +121,12 @@ def _likeness_lines(held_out: Positions, codes: np.ndarray) -> tuple[np.ndarray,
     others is weaker evidence that an image is familiar.
     """
     count = held_out.cosines.shape[1]
-    slopes, intercepts, trust = np.zeros(count), np.ones(count), np.ones(count)
+    slopes, intercepts, weights = np.zeros(count), np.ones(count), np.ones(count)
     for code in np.unique(codes):
         cosines = held_out.cosines[codes == code, code]
         usual = np.median(cosines)
-        slopes[code] = 1 / max(usual, STEADY * cosines.std(), 0.01)
+        slopes[code] = 1 / max(usual, LEAST_COSINE * cosines.std(), 0.01)
         intercepts[code] = 1 - slopes[code] * usual
         right = np.sum(held_out.squares[codes == code].argmin(axis=1) == code)
-        trust[code] = max((right + 2) / (len(cosines) + 2), 0.5) ** 2
-    return trust * slopes, trust * intercepts
+        weights[code] = max((right + 2) / (len(cosines) + 2), 0.5) ** 2
+    return weights * slopes, weights * intercepts

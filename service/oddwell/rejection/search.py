@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from annotated_types import Ge, Gt, Lt
 
+from oddwell.rejection.arrays import Seed
 from oddwell.rejection.bottleneck import ImportantFeatures, PrincipalComponents, pooled
 from oddwell.rejection.head import Head
 from oddwell.rejection.mixtures import Covariance, Mixture, symmetrised
@@ -13,7 +15,7 @@ from oddwell.rejection.mixtures import Covariance, Mixture, symmetrised
 Features = Literal["importance", "pca", "outputs", "symmetrised"]
 View = ImportantFeatures | PrincipalComponents | Head
 
-# The grids of Section 3.6. Ties go to the first, and more features notice more that is new.
+# The grids of Section 3.6. Ties go to the first, since more features detect more novelty.
 DIMENSIONS = (300, 200, *range(100, 0, -10))
 COMPONENTS = tuple(range(1, 12))
 IMAGES_PER_COMPONENT = 5
@@ -33,16 +35,16 @@ class ClassModels:
         return np.stack([mixture.log_density(X) for mixture in self.mixtures], axis=1)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Space:
     """What to search. A dimension or a component count of None stands for the paper's grid."""
 
-    features: Features
-    covariance: Covariance
-    dimension: int | None
-    components: int | None
-    ridge: float
-    seed: int
+    features: Features = "importance"
+    covariance: Covariance = "full"
+    dimension: Annotated[int, Ge(1)] | None = None
+    components: Annotated[int, Ge(1)] | None = None
+    ridge: Annotated[float, Gt(0), Lt(1e6)] = 0.1
+    seed: Seed = 0
 
     @property
     def needs_head(self) -> bool:
@@ -116,8 +118,8 @@ def _fit_class(
         )
         return mixture, mixture.log_density(held_out)
 
-    def affordable(dimension: int) -> int:
+    def most_components(dimension: int) -> int:
         each = max(IMAGES_PER_COMPONENT, dimension if space.covariance == "full" else 0)
         return max(1, min(len(own), MAX_SAMPLES) // each)
 
-    return [fitted(dimension, min(count, affordable(dimension))) for dimension, count in grid]
+    return [fitted(dimension, min(count, most_components(dimension))) for dimension, count in grid]

@@ -21,16 +21,16 @@ def held_out_units(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def deal(
     labels: np.ndarray, groups: np.ndarray, shares: Sequence[float], seed: int = 0
 ) -> np.ndarray:
-    """Give each image (n,) the index of a part. Earlier parts are served first.
+    """Give each image (n,) the index of a part. Ties go to the earlier part.
 
     Holding out any part leaves something of every phenotype to learn from: one with a single image
-    is marked NEVER_HELD_OUT, and one whose groups others have put in one part is dealt on its own.
+    is marked NEVER_HELD_OUT, and one whose groups others have put in one part is split on its own.
     """
     random = np.random.default_rng(seed)
     units = np.unique(held_out_units(labels, groups), return_inverse=True)[1]
     members = [units[labels == name] for name in np.unique(labels)]
     part_of = np.full(len(labels), NEVER_HELD_OUT)
-    # Phenotypes may share a group, so those with the least choice go first.
+    # Phenotypes may share a group, so those with the fewest groups go first.
     for own in sorted(members, key=lambda own: len(set(own))):
         placed = part_of[own]
         filled = np.bincount(placed[placed >= 0], minlength=len(shares))

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist, squareform
 
 MAX_TREE_POINTS = 600
-EDGE_QUANTILE = 0.95  # the longest edges join separate clusters, and say nothing of their grain
+EDGE_QUANTILE = 0.95  # the longest edges join separate clusters, so they overstate the spacing
 LEAST_RADIUS = 0.01
 
 

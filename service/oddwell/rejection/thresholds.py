@@ -21,7 +21,7 @@ NEWTON_STEPS = 40
 def by_regression(own: np.ndarray, others: np.ndarray, penalty: float = PENALTY) -> np.ndarray:
     """Eq. 4: where a sigmoid through own scores at 1 and the others' at 0 crosses a half.
 
-    Both sides weigh the same, or a rare class would never reach a half. The slope bears a ridge
+    Both sides weigh the same, or a rare class would never reach a half. The slope has a ridge
     `penalty`, without which separate classes would have no solution.
     """
     scores = np.concatenate([own, others], axis=-1)
@@ -39,7 +39,7 @@ def by_regression(own: np.ndarray, others: np.ndarray, penalty: float = PENALTY)
         slope, offset = slope - step, offset - _total(errors) / _total(weights) + step * centre
         if np.all(np.abs(step) <= 1e-6 * np.abs(slope)):
             break
-    # A sigmoid that does not rise tells nothing, so the class keeps its better half.
+    # A sigmoid that does not rise has no useful crossing, so the class's median score is used.
     rises = slope[..., 0] > 1e-9
     crossing = -offset[..., 0] / np.where(rises, slope[..., 0], 1)
     crossing = np.clip(crossing, scores.min(axis=-1), scores.max(axis=-1))
@@ -64,7 +64,7 @@ def class_threshold(
     membership: Membership,
     one_vs_one: bool,
 ) -> np.ndarray:
-    """The log-density that class `own` demands, from its model's (..., n) of held-out images.
+    """The least log-density of class `own`, from its model's (..., n) of held-out images.
 
     The rule sees memberships, which reach 1 at the upper quartile of the class's own densities.
     One against one, the nearest other class sets the threshold: the maximum of Section 2.2.3.
@@ -76,10 +76,10 @@ def class_threshold(
     scores = np.maximum((log_densities - high[..., None]) / unit[..., None], LEAST_EXPONENT)
     if membership != "log":
         scores = np.exp(np.minimum(scores, 0))
-    rivals = [targets != own]
+    others = [targets != own]
     if one_vs_one:
-        rivals = [targets == other for other in np.unique(targets) if other != own]
-    found = [rule(scores[..., targets == own], scores[..., rival]) for rival in rivals]
+        others = [targets == other for other in np.unique(targets) if other != own]
+    found = [rule(scores[..., targets == own], scores[..., other]) for other in others]
     threshold = np.max(found, axis=0)
     # The slack keeps a score that equals its threshold from being lost to rounding.
     return high + unit * (threshold if membership == "log" else np.log(threshold)) - 1e-9

@@ -5,6 +5,7 @@ Each loop is one graph with free shapes, so it is traced once however many folds
 
 import os
 from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 import tensorflow as tf
 
 Weights = list[tf.Tensor]
+Loss = Callable[[Weights, tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 MATRIX, VECTOR, SCALAR = (tf.TensorSpec(shape) for shape in ([None, None], [None], []))
 INDICES, BATCHES = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None], tf.int32)
 
@@ -23,18 +25,19 @@ def train_softmax(
     """Fit one dense layer to X (n, d), a step for each row of indices in `batches`."""
     start = [np.zeros((X.shape[1], classes)), np.zeros(classes)]
     # A step moves every weight alike, so its effect on a logit grows with their number.
-    return _run(_softmax_loop, start, X, targets, batches, decay, 0.3 / np.sqrt(X.shape[1]))
+    rate = 0.3 / np.sqrt(X.shape[1])
+    return _run(_softmax_loss, start, X, targets, batches, decay, rate)
 
 
 def train_perceptron(
     start: list[np.ndarray], X: np.ndarray, targets: np.ndarray, batches: np.ndarray, penalty: float
 ) -> list[np.ndarray]:
     """Fit a tanh perceptron whose last class is "don't know", with flat outputs at its points."""
-    return _run(_perceptron_loop, start, X, targets, batches, penalty, 0.03)
+    return _run(_perceptron_loss, start, X, targets, batches, penalty, 0.03)
 
 
 def _run(
-    loop: Callable[..., Weights],
+    loss: Loss,
     start: list[np.ndarray],
     X: np.ndarray,
     targets: np.ndarray,
@@ -43,7 +46,7 @@ def _run(
     rate: float,
 ) -> list[np.ndarray]:
     with tf.device("CPU"):  # steps this small are slower on a GPU
-        trained = loop(
+        trained = _graph(loss, layers=len(start) // 2)(
             [weight.astype(np.float32) for weight in start],
             X.astype(np.float32),
             targets.astype(np.int32),
@@ -54,17 +57,27 @@ def _run(
     return [weight.numpy() for weight in trained]
 
 
+@cache
+def _graph(loss: Loss, layers: int) -> Callable[..., Weights]:
+    signature = [[MATRIX, VECTOR] * layers, MATRIX, INDICES, BATCHES, SCALAR, SCALAR]
+    return tf.function(partial(_adam, loss), input_signature=signature, autograph=False)
+
+
 def _adam(
-    loss: Callable[[Weights, tf.Tensor], tf.Tensor],
+    loss: Loss,
     weights: Weights,
+    X: tf.Tensor,
+    targets: tf.Tensor,
     batches: tf.Tensor,
+    strength: tf.Tensor,
     rate: tf.Tensor,
 ) -> Weights:
     """Minimise by Adam with a rate that falls to zero. Plain tensors keep the graph reusable."""
     steps = tf.shape(batches)[0]
 
     def step(done: tf.Tensor, weights: Weights, means: Weights, squares: Weights) -> tuple:
-        gradients = tf.gradients(loss(weights, batches[done]), weights)
+        batch = tf.gather(X, batches[done]), tf.gather(targets, batches[done])
+        gradients = tf.gradients(loss(weights, *batch, strength), weights)
         means = [0.9 * m + 0.1 * g for m, g in zip(means, gradients, strict=True)]
         squares = [0.99 * s + 0.01 * g * g for s, g in zip(squares, gradients, strict=True)]
         count = tf.cast(done + 1, tf.float32)
@@ -90,46 +103,17 @@ def _cross_entropy(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits))
 
 
-@tf.function(
-    input_signature=[[MATRIX, VECTOR], MATRIX, INDICES, BATCHES, SCALAR, SCALAR], autograph=False
-)
-def _softmax_loop(
-    start: Weights,
-    X: tf.Tensor,
-    targets: tf.Tensor,
-    batches: tf.Tensor,
-    decay: tf.Tensor,
-    rate: tf.Tensor,
-) -> Weights:
-    def loss(weights: Weights, rows: tf.Tensor) -> tf.Tensor:
-        kernel, bias = weights
-        logits = tf.gather(X, rows) @ kernel + bias
-        return _cross_entropy(tf.gather(targets, rows), logits) + decay * tf.nn.l2_loss(kernel)
-
-    return _adam(loss, start, batches, rate)
+def _softmax_loss(weights: Weights, X: tf.Tensor, y: tf.Tensor, decay: tf.Tensor) -> tf.Tensor:
+    kernel, bias = weights
+    return _cross_entropy(y, X @ kernel + bias) + decay * tf.nn.l2_loss(kernel)
 
 
-@tf.function(
-    input_signature=[[MATRIX, VECTOR] * 2, MATRIX, INDICES, BATCHES, SCALAR, SCALAR],
-    autograph=False,
-)
-def _perceptron_loop(
-    start: Weights,
-    X: tf.Tensor,
-    targets: tf.Tensor,
-    batches: tf.Tensor,
-    penalty: tf.Tensor,
-    rate: tf.Tensor,
-) -> Weights:
-    def loss(weights: Weights, rows: tf.Tensor) -> tf.Tensor:
-        inner, inner_bias, outer, outer_bias = weights
-        points, wanted = tf.gather(X, rows), tf.gather(targets, rows)
-        logits = tf.tanh(points @ inner + inner_bias) @ outer + outer_bias
-        # The slope of a probability would vanish wherever it saturates; that of the odds does not.
-        log_odds = logits[:, -1] - tf.reduce_logsumexp(logits[:, :-1], axis=1)
-        (slopes,) = tf.gradients(log_odds, points)
-        outside = tf.cast(tf.equal(wanted, tf.shape(outer)[1] - 1), tf.float32)
-        sensitivity = tf.reduce_mean(outside * tf.reduce_sum(slopes**2, axis=1))
-        return _cross_entropy(wanted, logits) + penalty * sensitivity
-
-    return _adam(loss, start, batches, rate)
+def _perceptron_loss(weights: Weights, X: tf.Tensor, y: tf.Tensor, penalty: tf.Tensor) -> tf.Tensor:
+    inner, inner_bias, outer, outer_bias = weights
+    logits = tf.tanh(X @ inner + inner_bias) @ outer + outer_bias
+    # The slope of a probability would vanish wherever it saturates; that of the odds does not.
+    log_odds = logits[:, -1] - tf.reduce_logsumexp(logits[:, :-1], axis=1)
+    (slopes,) = tf.gradients(log_odds, X)
+    outside = tf.cast(tf.equal(y, tf.shape(outer)[1] - 1), tf.float32)
+    sensitivity = tf.reduce_mean(outside * tf.reduce_sum(slopes**2, axis=1))
+    return _cross_entropy(y, logits) + penalty * sensitivity

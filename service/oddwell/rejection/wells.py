@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from oddwell.rejection.base import AMBIGUOUS, KNOWN, NOVEL, Decisions
+from oddwell.rejection.base import Decisions
+from oddwell.terms import Outcome
 
-MOST_SITES = 16  # larger wells are held to the calibration for this many images
+MOST_SITES = 16  # larger wells use the calibration for this many images
 
 
 def members(wells: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -52,11 +53,12 @@ class WellCalibration:
         held_out = self.medians[min(len(rows), len(self.medians)) - 1]
         as_novel = np.searchsorted(held_out, np.median(p_values), side="right")
         p_value = (as_novel + 1) / (len(held_out) + 1)
-        # The method's own verdict stands where most images agree on it, or there is only one.
-        outcome = KNOWN
-        if np.mean(outcomes != KNOWN) > 0.5 or (len(rows) > 1 and p_value <= self.false_reject):
-            between = np.sum(outcomes == AMBIGUOUS) > np.sum(outcomes == NOVEL)
-            outcome = AMBIGUOUS if between else NOVEL
+        # A well of one image takes that image's outcome, so its p-value is not tested again.
+        outcome = Outcome.KNOWN
+        mostly_rejected = np.mean(outcomes != Outcome.KNOWN) > 0.5
+        if mostly_rejected or (len(rows) > 1 and p_value <= self.false_reject):
+            between = np.sum(outcomes == Outcome.AMBIGUOUS) > np.sum(outcomes == Outcome.NOVEL)
+            outcome = Outcome.AMBIGUOUS if between else Outcome.NOVEL
         # Each image votes for its nearest phenotype; the more familiar images break a tie.
         names, choice = np.unique(
             [images.nearest[rows], images.runner_up[rows]], return_inverse=True
