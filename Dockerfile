@@ -5,9 +5,9 @@ FROM python:3.11-slim-bookworm
 ARG GPU=
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PYTHONUNBUFFERED=1
 WORKDIR /source
-COPY pyproject.toml ./
+COPY pyproject.toml constraints.txt ./
 RUN python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > requirements.txt \
-    && pip install -r requirements.txt ${GPU:+"tensorflow[and-cuda]"}
+    && pip install -c constraints.txt -r requirements.txt ${GPU:+"tensorflow[and-cuda]"}
 COPY . ./
 RUN pip install --no-deps .
 

@@ -1,15 +1,22 @@
 """Oddwell installed outside the checkout. Its dependencies are borrowed, not downloaded."""
 
+import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from collections import defaultdict
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from tests.support.lab import read_table, write_table
 from tests.support.servers import program
@@ -64,6 +71,54 @@ def site_packages(environment):
     return next(environment.glob("lib/python*/site-packages"))
 
 
+@pytest.fixture(scope="module")
+def project(pytestconfig):
+    return tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]
+
+
+def imported_packages(file):
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def test_every_package_that_the_source_imports_is_declared(project, pytestconfig):
+    declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"]}
+    provided = {
+        package
+        for package, distributions in packages_distributions().items()
+        if declared.intersection(map(canonicalize_name, distributions))
+    }
+    files = (file for root in SOURCE_ROOTS for file in (pytestconfig.rootpath / root).rglob("*.py"))
+    imported = {package for file in files for package in imported_packages(file)}
+    assert "numpy" in imported
+    undeclared = imported - provided - sys.stdlib_module_names
+    assert [package for package in undeclared if not package.startswith("oddwell")] == []
+
+
+def test_every_dependency_is_a_range_that_holds_its_tested_version(project, pytestconfig):
+    lines = (pytestconfig.rootpath / "constraints.txt").read_text().splitlines()
+    pins = [line for line in lines if not line.startswith("#")]
+    assert [pin for pin in pins if not re.fullmatch(r"[\w.-]+==[\w.]+", pin)] == []
+    tested = {canonicalize_name(name): version for name, version in (p.split("==") for p in pins)}
+    for line in project["dependencies"] + project["optional-dependencies"]["dev"]:
+        required = Requirement(line)
+        assert "==" not in str(required.specifier), line
+        assert tested[canonicalize_name(required.name)] in required.specifier, line
+
+
+@pytest.mark.parametrize("minor", range(10, 16))
+def test_make_accepts_the_same_pythons_as_pip(project, pytestconfig, minor):
+    check = re.search(r"\$\(PYTHON\) -c '(.+)'", (pytestconfig.rootpath / "Makefile").read_text())
+    script = f"import sys; sys.version_info = (3, {minor}, 0); {check[1]}"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    supported = f"3.{minor}.0" in SpecifierSet(project["requires-python"])
+    assert (done.returncode == 0) == supported
+    assert ("Oddwell needs Python" in done.stderr) != supported
+
+
 def test_every_migration_template_and_page_is_installed(repository, installs):
     sources = {
         name: content
@@ -74,7 +129,7 @@ def test_every_migration_template_and_page_is_installed(repository, installs):
     for environment in installs:
         assert package_files(site_packages(environment)) == sources
         script = "import oddwell; print(oddwell.__file__)"
-        found = run(environment / "bin/python", "-c", script, cwd=environment)
+        found = run(environment / "bin/python", "-I", "-c", script, cwd=environment)
         assert Path(found).is_relative_to(environment)
 
 
