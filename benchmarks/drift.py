@@ -15,10 +15,10 @@ import numpy as np
 from open_set import ImageSet
 
 from oddwell.features.augmentation import DRIFT_SAMPLE, add_noise, defocus, shade
-from oddwell.rejection.base import KNOWN
 from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.prototype import PrototypeRejector
 from oddwell.rejection.splits import deal
+from oddwell.terms import Outcome
 
 MOST_TESTED = 220
 random = np.random.default_rng(1)
@@ -53,7 +53,7 @@ def measure(folder: Path) -> None:
     print(f"{folder.name}: % of {len(test)} images rejected, with and without drift shifts")
     for drift in DRIFTS:
         drifted = vectors(test, drift)
-        shares = (100 * np.mean(model.decide(drifted).outcome != KNOWN) for model in models)
+        shares = (100 * np.mean(model.decide(drifted).outcome != Outcome.KNOWN) for model in models)
         print(f"  {drift:38}", *(f"{share:5.1f}" for share in shares), flush=True)
 
 
