@@ -21,20 +21,22 @@ from oddwell.intake.submit import Request, submit
 from oddwell.jobs.worker import Worker
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import FEWEST_FOR_A_NEW_PHENOTYPE
-from oddwell.ledger.lookup import find_assay, list_versions
+from oddwell.results.assays import assay_view
 from oddwell.results.decisions import Results
+from oddwell.results.fits import find_fit
+from oddwell.results.runs import run_view
 from oddwell.review.labelling import label_images
 from oddwell.review.queue import Queue
 from oddwell.screening import runs
 from oddwell.settings import Settings
-from oddwell.training.refit import list_refits, request_refit
+from oddwell.training.refit import request_refit
 from oddwell.training.train import train
 
 AUTHOR = "simulated reviewer"
 
 
 class Lab:
-    """One assay, driven through the workflows that the dashboard uses."""
+    """One assay, driven through the functions that the dashboard uses."""
 
     def __init__(self, ledger: Ledger, assay: str, truth: pd.Series) -> None:
         self.ledger, self.assay, self.truth = ledger, assay, truth
@@ -53,32 +55,27 @@ class Lab:
         if version:
             runs.rescore(self.ledger, run, version)
             self._work()
-        with self.ledger.read() as session:
-            table = pd.concat(Results.of(session, run).image_pages(session))
+        table = pd.concat(Results(run_view(self.ledger, run)).image_pages())
         return table.assign(truth=table.file.map(self.truth))
 
     def groups(self) -> list[list[int]]:
-        with self.ledger.read() as session:
-            queue = Queue(find_assay(session, self.assay).id)
-            return [queue.members(session, one.number) for one in queue.overview(session).groups]
+        queue = Queue(self.ledger, assay_view(self.ledger, self.assay).id)
+        return [queue.members(one.number) for one in queue.overview().groups]
 
     def lone_images(self) -> list[int]:
         """The rest of the queue, in the order of the page: novel, then ambiguous."""
         grouped = sum(map(len, self.groups()))
-        with self.ledger.read() as session:
-            queue = Queue(find_assay(session, self.assay).id)
-            overview = queue.overview(session)
-            novel = queue.page(session, overview, "novel", grouped, overview.novel)
-            return novel + queue.page(session, overview, "ambiguous", 0, overview.ambiguous)
+        queue = Queue(self.ledger, assay_view(self.ledger, self.assay).id)
+        overview = queue.overview()
+        novel = queue.page(overview, "novel", grouped, overview.novel)
+        return novel + queue.page(overview, "ambiguous", 0, overview.ambiguous)
 
     def refit(self) -> tuple[int, str]:
         """The newest version's number, and what came of the refit."""
-        request_refit(self.ledger, self.assay, AUTHOR)
+        refit_id = request_refit(self.ledger, self.assay, AUTHOR)
         self._work()
-        with self.ledger.read() as session:
-            assay_id = find_assay(session, self.assay).id
-            outcome = list_refits(session, assay_id)[0].outcome
-            return list_versions(session, assay_id)[0].number, outcome
+        newest = max(assay_view(self.ledger, self.assay).versions)
+        return newest, find_fit(self.ledger, refit_id).outcome
 
     def _table(self, fields: pd.DataFrame, name: str) -> Path:
         path = self.ledger.settings.home / f"{self.assay}-{name}.csv"

@@ -17,12 +17,12 @@ import psutil
 import tifffile
 
 from benchmarks.frames import draw_screen
+from benchmarks.servers import start_postgres, start_redis
 from oddwell.intake.submit import Request, submit
 from oddwell.ledger.database import Ledger
 from oddwell.results.status import run_status
 from oddwell.settings import Settings
 from tests.support.lab import ODDWELL, oddwell
-from tests.support.servers import Postgres, Redis
 
 PLATE = 384
 
@@ -35,10 +35,7 @@ def main():
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         labels, plate, _ = draw_screen(options.folder or scratch, PLATE)
-        postgres, redis = Postgres(), Redis()
-        for server, stop in ((postgres, postgres.remove), (redis, redis.stop)):
-            server.start()
-            stack.callback(stop)
+        postgres, redis = start_postgres(stack), start_redis(stack)
         url = postgres.new_database()
         oddwell(Settings(scratch, url), "train", labels, "--assay", "memory")
         ledger = Ledger(Settings(scratch, url, redis.url))

@@ -18,6 +18,7 @@ import numpy as np
 from sqlalchemy import delete, func, insert, literal, select, update
 
 from benchmarks.baselines import apart
+from benchmarks.servers import start_postgres
 from oddwell.imaging.source import ImageSource
 from oddwell.intake.register import register
 from oddwell.jobs import queue, stages
@@ -36,7 +37,6 @@ from oddwell.settings import Settings
 from oddwell.training.refit import request_refit
 from oddwell.training.train import train
 from tests.support.lab import ASSAY, drain, draw_pictures, screen, write_table
-from tests.support.servers import Postgres
 
 RUN = "large"
 SITES = 4
@@ -230,12 +230,7 @@ def main():
     options = parser.parse_args()
     os.environ.update(WORKER_ENVIRONMENT)
     with ExitStack() as stack:
-        url = None
-        if options.postgres:
-            server = Postgres()
-            server.start()
-            stack.callback(server.remove)
-            url = server.new_database()
+        url = start_postgres(stack).new_database() if options.postgres else None
         settings = Settings(Path(stack.enter_context(tempfile.TemporaryDirectory())), url)
         print("| Step | Seconds | Peak MB |\n| --- | --- | --- |")
         for step in STEPS:

@@ -17,11 +17,11 @@ from pathlib import Path
 
 from benchmarks import baselines
 from benchmarks.frames import draw_screen
+from benchmarks.servers import start_postgres, start_redis
 from oddwell.ledger.database import Ledger
 from oddwell.results.status import run_status
 from oddwell.settings import Settings
 from tests.support.lab import ODDWELL, oddwell
-from tests.support.servers import Postgres, Redis
 
 ASSAY = "speed"
 
@@ -46,11 +46,8 @@ def embedded(trained, plate):
 @contextmanager
 def celery(home, labels):
     """Gives a function like `embedded`. Its worker starts with the clock, as embedded ones do."""
-    postgres, redis = Postgres(), Redis()
     with ExitStack() as stack:
-        for server, stop in ((postgres, postgres.remove), (redis, redis.stop)):
-            server.start()
-            stack.callback(stop)
+        postgres, redis = start_postgres(stack), start_redis(stack)
         trained = postgres.new_database()
         oddwell(Settings(home, trained), "train", labels, "--assay", ASSAY)
 

@@ -21,13 +21,13 @@ import psutil
 from sqlalchemy import func, select
 
 from benchmarks import scale
+from benchmarks.servers import start_postgres
 from oddwell.jobs.worker import WORKER_ENVIRONMENT, Worker
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Job, StoredFeatures
 from oddwell.rejection import storage
 from oddwell.screening import reader
 from oddwell.settings import Settings
-from tests.support.servers import Postgres
 
 WORKERS = (1, 2, 8, 24)
 SECONDS = 8
@@ -85,11 +85,8 @@ def main():
     options = parser.parse_args()
     os.environ.update(WORKER_ENVIRONMENT)
     with ExitStack() as stack:
-        home, server = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
-        if options.postgres:
-            server = Postgres()
-            server.start()
-            stack.callback(server.remove)
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        server = start_postgres(stack) if options.postgres else None
         ledger = Ledger(Settings(home, server and server.new_database()))
         for step in (scale.prepare, scale.registration):
             step(ledger, 100_000)

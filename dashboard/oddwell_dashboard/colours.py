@@ -1,17 +1,16 @@
 """One colour for each phenotype and each outcome, the same on every page."""
 
-from sqlalchemy.orm import Session
-
-from oddwell.ledger.labels import surviving_phenotypes
+from oddwell.results.assays import AssayView
+from oddwell.terms import Outcome
 
 ACCENT, GREY = "#0B6477", "#5B6670"  # for what is neither a phenotype nor an outcome
-OUTCOMES = {
-    "novel": "#E8491D",
-    "ambiguous": "#F5C73D",
-    "unusable": "#8A9199",
-    "error": "#22262B",
-    "pending": "#E3E7EB",
-    "unscored": "#C5CDD5",
+OUTCOMES: dict[str, str] = {
+    Outcome.NOVEL: "#E8491D",
+    Outcome.AMBIGUOUS: "#F5C73D",
+    Outcome.UNUSABLE: "#8A9199",
+    Outcome.ERROR: "#22262B",
+    Outcome.PENDING: "#E3E7EB",
+    Outcome.UNSCORED: "#C5CDD5",
 }
 # Each lies as far as it can from the rest under red, green and blue colour blindness alike.
 PHENOTYPES = (
@@ -21,17 +20,12 @@ PHENOTYPES = (
 )
 
 
-def call_colours(session: Session, assay_id: int) -> dict[str, str]:
+def call_colours(assay: AssayView) -> dict[str, str]:
     """By name: an assay's phenotypes, oldest first, and then the other outcomes.
 
     A phenotype's place counts merged ones too, so that adding or merging recolours no other.
     """
-    survivors = surviving_phenotypes(session, assay_id)
-    own = {
-        phenotype.name: PHENOTYPES[place % len(PHENOTYPES)]
-        for place, (id_, phenotype) in enumerate(survivors.items())
-        if phenotype.id == id_
-    }
+    own = {name: PHENOTYPES[at % len(PHENOTYPES)] for name, at in assay.positions.items()}
     return own | OUTCOMES
 
 

@@ -6,9 +6,17 @@ from pathlib import Path
 import streamlit as st
 from markupsafe import Markup
 
+from oddwell.analysis.controls import FAIL, PASS, WARN
+from oddwell.terms import Outcome, RefitOutcome, RunState
 from oddwell_dashboard.colours import OUTCOMES
 
 PICKER = (Path(__file__).with_name("assets") / "picker.js").read_text(encoding="utf-8")
+TONES = {  # of a run's state, a fit's outcome or a plate's verdict
+    "good": (RunState.FINISHED, RefitOutcome.PROMOTED, PASS),
+    "warn": (RefitOutcome.WAITING, WARN),
+    "bad": (RunState.FAILED, RefitOutcome.FAILED, FAIL),
+    "busy": (RunState.RUNNING, RefitOutcome.QUEUED),
+}
 
 
 def joined(parts: Iterable[object], separator: str = "") -> Markup:
@@ -24,12 +32,16 @@ def badge(text: str, tone: str) -> Markup:
     return Markup('<span class="badge {}">{}</span>').format(tone, text)
 
 
+def state_badge(state: str, prefix: str = "") -> Markup:
+    return badge(prefix + state, next((tone for tone in TONES if state in TONES[tone]), "quiet"))
+
+
 def swatch(colour: str, title: str = "") -> Markup:
     return Markup('<i class="swatch" style="background:{}" title="{}"></i>').format(colour, title)
 
 
 def chip(call: str, colours: Mapping[str, str]) -> Markup:
-    colour = colours.get(call, OUTCOMES["unscored"])
+    colour = colours.get(call, OUTCOMES[Outcome.UNSCORED])
     return Markup('<span class="chip">{}{}</span>').format(swatch(colour), call)
 
 

@@ -10,9 +10,9 @@ import streamlit as st
 
 from oddwell.errors import OddwellError
 from oddwell.ledger.database import OUTAGES, Ledger, describe
-from oddwell.ledger.lookup import LONGEST_NAME, list_assays
-from oddwell.ledger.tables import Assay
+from oddwell.results.assays import AssayView, assay_names, assay_view
 from oddwell.settings import Settings
+from oddwell.wording import LONGEST_NAME
 from oddwell_dashboard.text import message, plain
 
 T = TypeVar("T")
@@ -31,20 +31,19 @@ def _opened(settings: Settings) -> Ledger:
 
 
 def sidebar() -> None:
-    with ledger().read() as session:
-        assays = {assay.name: assay for assay in list_assays(session)}
+    names = assay_names(ledger())
     with st.sidebar:
-        name = choose("Assay", list(assays), "assay", resets=None) if assays else None
-        st.session_state["current-assay"] = assays.get(name or "")
+        name = choose("Assay", names, "assay", resets=None) if names else None
+        st.session_state["current-assay"] = assay_view(ledger(), name) if name else None
         about = "Recorded with your labels, runs and promotions."
         st.text_input("Your name", key="author", max_chars=LONGEST_NAME, help=about)
 
 
-def assay_or_none() -> Assay | None:
+def assay_or_none() -> AssayView | None:
     return st.session_state["current-assay"]
 
 
-def current_assay() -> Assay:
+def current_assay() -> AssayView:
     """The assay chosen in the sidebar. With none yet, the page says what to do and ends."""
     assay = assay_or_none()
     if assay is None:

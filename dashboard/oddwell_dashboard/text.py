@@ -5,7 +5,6 @@ and pills: pass names through `plain` there. Select boxes, data frames and `st.t
 and `st.html` needs `html.escape`.
 """
 
-import math
 import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -40,7 +39,3 @@ def duration(seconds: float) -> str:
 
 def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"
-
-
-def percent(share: float | None) -> str:
-    return "–" if share is None or math.isnan(share) else f"{share:.1%}".replace(".0%", "%")

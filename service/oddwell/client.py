@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,34 +11,18 @@ from typing import Any
 
 import pandas as pd
 
-from oddwell.errors import OddwellError
 from oddwell.intake import submit
 from oddwell.intake.assays import Imaging
 from oddwell.ledger.database import Ledger
-from oddwell.ledger.lookup import find_run, version_or_none
-from oddwell.ledger.tables import Refit
 from oddwell.results import export
+from oddwell.results.fits import Fit, training_fit
 from oddwell.results.status import RunStatus, run_status
 from oddwell.screening import runs
-from oddwell.screening.runs import wait_for_run
 from oddwell.settings import Settings
-from oddwell.terms import RunState
+from oddwell.terms import Outcome, RunState
 from oddwell.training import refit, train
-from oddwell.training.refit import wait_for_refit
-from oddwell.wording import counted
 
 AnyPath = str | PathLike[str]
-
-
-@dataclass(frozen=True)
-class Fit:
-    """What came of training or refitting."""
-
-    outcome: str  # promoted, waiting or unchanged
-    reason: str
-    version: int | None  # None when no version was made
-    figures: dict[str, Any]  # on held-out images
-    cautions: list[str]
 
 
 class Client:
@@ -91,10 +75,7 @@ class Client:
             pattern=pattern,
         )
         status = self.wait(run)
-        with self._ledger.read() as session:
-            attempt = train.training_outcome(session, find_run(session, run).id)
-        assert attempt is not None
-        fit, unread = self._fit(attempt), status.outcomes.get("error")
+        fit, unread = training_fit(self._ledger, run), status.outcomes.get(Outcome.ERROR)
         lost = [f"Images of run {run!r} that could not be read: {unread:,}."] if unread else []
         return replace(fit, cautions=[*status.notes, *lost, *fit.cautions])
 
@@ -124,13 +105,10 @@ class Client:
 
         def check_time(status: RunStatus) -> None:
             if time.monotonic() > deadline and status.state == RunState.RUNNING:
-                progress = f"{status.done:,} of {counted(status.images, 'image')}"
-                raise TimeoutError(f"Run {run!r} is at {progress}. {status.hold_up or ''}".strip())
+                cause = status.hold_up or ""
+                raise TimeoutError(f"Run {run!r} is at {status.progress}. {cause}".strip())
 
-        status = wait_for_run(self._ledger, run, check_time)
-        if status.state != RunState.FINISHED:
-            raise OddwellError(f"Run {run!r} ended {status.state}. {status.hold_up or ''}".strip())
-        return status
+        return runs.wait_for_run(self._ledger, run, check_time).require_finished()
 
     def status(self, run: str) -> RunStatus:
         return run_status(self._ledger, run)
@@ -169,15 +147,7 @@ class Client:
     def refit(self, assay: str) -> Fit:
         """Fit a version from today's labels, promote it if it is no worse, and wait for that."""
         refit_id = refit.request_refit(self._ledger, assay, self._author)
-        return self._fit(wait_for_refit(self._ledger, refit_id))
-
-    def _fit(self, attempt: Refit) -> Fit:
-        with self._ledger.read() as session:
-            version = version_or_none(session, attempt.version_id)
-        if version is None:
-            return Fit(attempt.outcome, attempt.reason, None, {}, [])
-        made = (version.number, version.figures, version.cautions)
-        return Fit(attempt.outcome, attempt.reason, *made)
+        return refit.wait_for_refit(self._ledger, refit_id)
 
 
 def _path(path: AnyPath) -> Path:

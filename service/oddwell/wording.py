@@ -1,10 +1,12 @@
 """Counts and lists as messages give them, and names as people spell them."""
 
+import math
 import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 
 EXAMPLES = 8
+LONGEST_NAME = 200
 
 
 def counted(count: int, noun: str) -> str:
@@ -15,6 +17,21 @@ def some(items: Iterable[str], count: int, separator: str = ", ") -> str:
     """The first few of `count` items."""
     more = f" and {count - EXAMPLES:,} more" if count > EXAMPLES else ""
     return separator.join(islice(items, EXAMPLES)) + more
+
+
+def abridged(lines: list[str], most: int, noun: str) -> list[str]:
+    """The first lines, and then one that counts the rest."""
+    rest = len(lines) - most
+    return [*lines[:most], f"And {counted(rest, f'more {noun}')}."] if rest > 0 else lines
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None or math.isnan(share) else f"{share:.1%}".replace(".0%", "%")
+
+
+def storable(text: str) -> str:
+    """Escape what no database or browser takes as text: NUL, and a non-Unicode file name."""
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
 
 
 def gist(name: str) -> str:

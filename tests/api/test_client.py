@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from oddwell import Client
+from oddwell import Client, Fit, RunStatus
 from oddwell.errors import NotFoundError, OddwellError
 from tests.support.lab import ASSAY, TRAINED, decisions, read_table
 from tests.support.servers import free_port
@@ -20,6 +20,7 @@ def test_importing_oddwell_loads_nothing_else():
 def test_a_script_trains_screens_and_refits_with_no_service(ledger, pictures, tmp_path):
     lab = Client(ledger.settings.home)
     fit = lab.train(str(pictures.labels), ASSAY, false_reject=0.1)
+    assert isinstance(fit, Fit) and isinstance(lab.status(fit.run), RunStatus)
     assert (fit.outcome, fit.version) == ("promoted", 2)
     assert 0 <= fit.figures["known"] <= 1
 

@@ -4,15 +4,19 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from playwright.sync_api import expect
 
 from oddwell.intake.submit import Request, submit
-from oddwell.ledger.lookup import find_assay, find_run
-from oddwell.results.status import list_runs, run_status
+from oddwell.ledger.lookup import find_assay
+from oddwell.results.fits import find_fit
+from oddwell.results.runs import list_runs, run_view
+from oddwell.results.status import run_status
 from oddwell.review.labelling import label_images
 from oddwell.screening import runs
+from oddwell.training.refit import request_refit
 from oddwell.training.train import FitSettings, train
 from oddwell.training.versions import history
-from tests.support.browser import press, words
+from tests.support.browser import press, settle, words
 from tests.support.lab import ASSAY, decisions, drain, screen, write_table
 
 
@@ -74,8 +78,7 @@ def test_paths_outside_the_image_folders_are_refused(ledger, pictures, view, tmp
     fill_in(app, paths.get(route, inside), pictures.platemap if route == "plate map" else "")
     assert "outside the image folders" in words(app)
     assert "Submit" not in [button.label for button in app.button]
-    with ledger.read() as session:
-        assert [run.purpose for run in list_runs(session)] == ["training"]
+    assert [run.purpose for run in list_runs(ledger)] == ["training"]
 
 
 def test_cancel_resume_and_retry(ledger, pictures, corner, view):
@@ -87,8 +90,7 @@ def test_cancel_resume_and_retry(ledger, pictures, corner, view):
     press(app, "Resume")
     drain(ledger)
 
-    with ledger.read() as session:
-        app.session_state[f"errors-{find_run(session, run).id}"] = True
+    app.session_state[f"errors-{run_view(ledger, run).id}"] = True
     assert f"{damaged} {decisions(ledger, run).reason[damaged.name]}" in words(app.run())
     shutil.copy(pictures.plate / damaged.name, damaged)
     assert "1 image will be read again" in words(press(app, "Retry errors"))
@@ -122,6 +124,21 @@ def test_versions_are_compared_pinned_rolled_back_and_promoted(ledger, pictures,
     with ledger.read() as session:
         actions = [event.action for event in history(session, find_assay(session, ASSAY).id)]
     assert actions == ["promote", "promote", "roll back", "pin", "promote", "unpin"]
+
+
+def test_a_waiting_refit_is_cancelled_in_a_browser(ledger, dashboard, page):
+    refit_id = request_refit(ledger, ASSAY, "tester")
+    page.goto(f"{dashboard(ledger.settings)}/models")
+    refit, cancel = (page.get_by_role("button", name=n) for n in ("Refit now", "Cancel the refit"))
+    expect(refit).to_be_disabled()
+    settle(page)
+    cancel.click()
+    expect(page.get_by_text("Cancelled 1 refit.")).to_be_visible()
+    expect(refit).to_be_enabled()
+    expect(cancel).to_have_count(0)
+    drain(ledger)
+    fit = find_fit(ledger, refit_id)
+    assert (fit.outcome, fit.reason) == ("cancelled", "Cancelled by dashboard.")
 
 
 def test_the_schedule_is_set_in_a_time_zone(ledger, view):

@@ -13,8 +13,10 @@ import pytest
 from oddwell.intake.assays import Imaging
 from oddwell.intake.submit import Request, submit
 from oddwell.rejection.methods import METHODS, make_rejector
+from oddwell.results.assays import METHODS_WITH_A_RATE
 from oddwell.results.decisions import Results
-from oddwell_dashboard.views.thresholds import METHODS_WITH_A_RATE, of_rejector
+from oddwell.results.runs import run_view
+from oddwell_dashboard.views.thresholds import of_rejector
 from tests.support.browser import words
 from tests.support.lab import ASSAY, decisions, screen, write_table
 from tests.support.servers import PASSWORD, free_port
@@ -32,8 +34,7 @@ def drawn_wells(app):
 
 def well_calls(ledger, run):
     """At each well's last time point."""
-    with ledger.read() as session:
-        wells = Results.of(session, run).wells(session)
+    wells = Results(run_view(ledger, run)).wells()
     return dict(zip(wells.well, wells.phenotype.fillna(wells.outcome), strict=True))
 
 
@@ -64,8 +65,7 @@ def test_the_pages_agree_with_the_decisions(ledger, pictures, view):
         assert f"Images called novel {share:.0%}" in shares[well][1]
     assert "Novelty" in drawn_wells(view(settings, "plates", colour="novelty"))[0]["D03"][1]
 
-    with ledger.read() as session:
-        doses = Results.of(session, run).compounds(session)
+    doses = Results(run_view(ledger, run)).compounds()
     hits, best = words(view(settings, "compounds")), doses[doses.hit_rank == 1].iloc[0]
     assert f"1 newcide {best.hit_evidence} {best.ec50_note}" in hits
     said = words(view(settings, "compounds", show="all", compound="007"))
@@ -115,8 +115,7 @@ def test_loose_images_show_with_their_calls(ledger, pictures, view, tmp_path):
     assert [name in said for name in table.index] == list(table.outcome == "novel")
     novel = (table.outcome == "novel").sum()
     assert f"D 10 {novel / 10:.0%}" in words(view(ledger.settings, "phenotypes", by="compound"))
-    with ledger.read() as session:
-        (call,) = Results.of(session, "photos").compounds(session).call
+    (call,) = Results(run_view(ledger, "photos")).compounds().call
     assert f"no dose {call} 10" in words(view(ledger.settings, "compounds", show="all"))
 
 

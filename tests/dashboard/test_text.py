@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from oddwell.ledger.labels import ensure_phenotype
 from oddwell.ledger.lookup import find_assay
+from oddwell.results.assays import assay_view
 from oddwell.review.phenotypes import merge_phenotypes, rename_phenotype
 from oddwell_dashboard.colours import OUTCOMES, PHENOTYPES, call_colours
 from oddwell_dashboard.text import WORD_JOINER, plain
@@ -74,8 +75,7 @@ def test_hostile_names_show_as_typed_on_every_page(ledger, pictures, dashboard, 
 
 def test_a_phenotype_keeps_its_colour_when_others_come_and_go(ledger):
     def colours():
-        with ledger.read() as session:
-            return call_colours(session, find_assay(session, ASSAY).id)
+        return call_colours(assay_view(ledger, ASSAY))
 
     before = colours()
     with ledger.write() as session:

@@ -3,16 +3,15 @@ from sqlalchemy import select
 
 from oddwell.errors import InputError
 from oddwell.intake.platemaps import attach_platemap
-from oddwell.ledger.lookup import find_run
 from oddwell.ledger.tables import PlateResult
-from oddwell.results.status import plate_verdicts
+from oddwell.results.runs import run_view
 from oddwell.training.train import FitSettings, train
 from tests.support.lab import ASSAY, decisions, drain, read_table, screen, write_table
 
 
 def verdict(ledger, run):
-    with ledger.read() as session:
-        return plate_verdicts(session, find_run(session, run))["plate1"]["status"]
+    [plate] = run_view(ledger, run).plates()
+    return plate.verdict["status"]
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
@@ -30,7 +29,9 @@ def test_a_map_can_be_attached_and_corrected_after_the_run(ledger, pictures, tmp
     notes = attach_platemap(ledger, run, write_table(tmp_path / "corrected.csv", rows))
     drain(ledger)
     after = decisions(ledger, run)
-    assert notes == ["Imaged wells missing from the plate map: 6."]
+    assert notes == [
+        "plate1: 6 wells imaged but not in the plate map: A01, A02, A03, A04, A05, A06."
+    ]
     assert set(after.compound) == {None, "renamed"} and set(after.role) == {"sample"}
     assert after.novelty.equals(before.novelty)
 

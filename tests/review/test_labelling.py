@@ -67,8 +67,7 @@ def test_two_reviewers_at_once_lose_nothing(screened):
 class TestOnOneDatabase:
     def test_a_label_that_a_reviewer_has_not_seen_is_kept(self, screened):
         images = screened.row("D")[:3]
-        with screened.ledger.read() as session:
-            seen = newest_label(session)
+        seen = newest_label(screened.ledger)
         screened.label(images[:1], "artefact", author="ben")
         result = screened.label(images, "curly", seen=seen)
         assert (result.labelled, result.kept) == (2, {"ben": 1})
@@ -90,7 +89,7 @@ class TestOnOneDatabase:
         undo(screened.ledger, screened.label([taught.image_id], "artefact").action_id, "ada")
         assert screened.labels([taught.image_id]) == before
         with screened.ledger.read() as session:
-            assert session.get_one(Label, newest_label(session)).origin == "table"
+            assert session.get_one(Label, newest_label(screened.ledger)).origin == "table"
 
     def test_an_old_table_trains_a_renamed_phenotype(self, ledger, pictures):
         rename_phenotype(ledger, ASSAY, TRAINED[0], "healthy")

@@ -7,12 +7,10 @@ import tifffile
 
 from oddwell.intake.assays import Imaging
 from oddwell.jobs import queue as jobs
-from oddwell.ledger.lookup import find_assay
 from oddwell.ledger.review_tables import Grouping
 from oddwell.review import grouping as group
 from oddwell.review.evidence import evidence_for
-from oddwell.review.phenotypes import phenotype_progress
-from oddwell.review.queue import group_of
+from oddwell.review.phenotypes import read_progress
 from oddwell.review.regroup import regroup
 from oddwell.screening import runs
 from oddwell.simulation.fields import draw_blank
@@ -32,14 +30,13 @@ def test_from_a_group_to_a_named_phenotype(screened, pictures):
     assert sorted(waiting) == sorted(table.image_id[table.outcome == "novel"])
     assert screened.waiting(offset=5, limit=8) == waiting[5:13]
     assert set(new) <= set(screened.row("D"))
-    with ledger.read() as session:
-        queue = screened.queue(session)
-        number = group_of(session, queue.assay_id, new[0])
-        [support] = queue.support(session, number)
-        assert support == ("newcide", False, len(new), wells, wells, 1)
-        assert queue.plates(session, number, limit=3) == [(screened.run, "plate1", 3)]
-        assert len(queue.map_points(session, len(waiting), 100)) == len(waiting)
-        evidence = evidence_for(session, find_assay(session, ASSAY), new[0])
+    queue = screened.queue()
+    number = queue.group_of(new[0])
+    [support] = queue.support(number)
+    assert support == ("newcide", False, len(new), wells, wells, 1)
+    assert queue.plates(number, limit=3) == [(screened.run, "plate1", 3)]
+    assert len(queue.map_points(len(waiting), 100)) == len(waiting)
+    evidence = evidence_for(ledger, new[0])
     assert evidence.control.compound == "DMSO"
     assert list(evidence.neighbours) == [evidence.decision.nearest_id]
     assert evidence.tiles.max() > 1
@@ -48,12 +45,8 @@ def test_from_a_group_to_a_named_phenotype(screened, pictures):
     assert len(screened.waiting()) == len(screened.waiting(run=screened.run)) == len(waiting)
     screened.label(new[:5], "curly")
     assert len(screened.waiting(run="again")) == len(waiting) - 5
-    with ledger.read() as session:
-        again, curly = (
-            screened.queue(session, "again"),
-            phenotype_progress(session, queue.assay_id)[-1],
-        )
-        assert again.labelled(session, curly.id, limit=2) == (5, new[4:2:-1])
+    again, curly = screened.queue("again"), read_progress(ledger, queue.assay_id)[-1]
+    assert again.labelled(curly.id, limit=2) == (5, new[4:2:-1])
 
 
 @on_sqlite
@@ -86,7 +79,7 @@ def test_a_small_run_is_added_to_a_large_queue(screened, tmp_path, monkeypatch):
 
     def space():
         with ledger.read() as session:
-            return session.get_one(Grouping, screened.queue(session).assay_id).space
+            return session.get_one(Grouping, screened.queue().assay_id).space
 
     before, members = space(), screened.groups()[0]
     draw_plate(tmp_path / "small", [NEW], columns=2, seed=5)
@@ -136,8 +129,7 @@ def test_a_lab_without_labels_names_groups_and_trains(screened, pictures, tmp_pa
     for letter in "ABC":
         screened.label(screened.row(letter), letter)
     screened.label(screened.row("D")[:3], "D")
-    with ledger.read() as session:
-        found = phenotype_progress(session, screened.queue(session).assay_id)
+    found = read_progress(ledger, screened.queue().assay_id)
     assert {one.name: one.missing for one in found} == {"A": 0, "B": 0, "C": 0, "D": 5}
 
     request_refit(ledger, "new", "ada")

@@ -10,6 +10,7 @@ from oddwell.intake.assays import Imaging
 from oddwell.intake.submit import Request, submit
 from oddwell.ledger.tables import StoredFeatures
 from oddwell.results.decisions import Results
+from oddwell.results.runs import run_view
 from oddwell.results.status import run_status
 from oddwell.screening import runs
 from tests.support.lab import ASSAY, SIZE, TRAINED, decisions, drain, screen, write_table
@@ -25,8 +26,7 @@ def plate(pictures, tmp_path):
 
 
 def wells_of(ledger, run):
-    with ledger.read() as session:
-        return Results.of(session, run).wells(session).set_index("well")
+    return Results(run_view(ledger, run)).wells().set_index("well")
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
@@ -118,8 +118,7 @@ def test_images_need_no_plate_or_well(ledger, plate, tmp_path):
     run = screen(ledger, write_table(tmp_path / "loose.csv", rows))
     images = decisions(ledger, run)
     assert images.well.isna().all() and images.novelty.notna().all()
-    with ledger.read() as session:
-        assert Results.of(session, run).compounds(session).compound.tolist() == ["007"]
+    assert Results(run_view(ledger, run)).compounds().compound.tolist() == ["007"]
 
 
 @pytest.mark.parametrize("place", [{}, {"plate": "p1", "well": "A01"}])

@@ -14,6 +14,7 @@ from oddwell.intake.submit import Request, submit
 from oddwell.jobs.sweep import keep_up
 from oddwell.jobs.worker import Worker
 from oddwell.results.decisions import Results
+from oddwell.results.runs import run_view
 from oddwell.simulation.demo import KNOWN, UNSEEN
 from oddwell.simulation.fields import draw_field
 
@@ -88,8 +89,7 @@ def screen(ledger, path, **request):
 
 def decisions(ledger, run, version=None):
     """A run's image table, indexed by file name."""
-    with ledger.read() as session:
-        table = pd.concat(Results.of(session, run, version).image_pages(session))
+    table = pd.concat(Results(run_view(ledger, run, version)).image_pages())
     return table.reset_index(names="image_id").set_index(table.file.map(lambda f: Path(f).name))
 
 

@@ -8,7 +8,9 @@ from sqlalchemy import select
 
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import current_labels, phenotype_names
-from oddwell.ledger.lookup import find_assay, find_run
+from oddwell.ledger.lookup import find_assay
+from oddwell.results.assays import assay_view
+from oddwell.results.runs import run_view
 from oddwell.review.labelling import label_images
 from oddwell.review.queue import Queue
 from oddwell.settings import Settings
@@ -28,18 +30,17 @@ class Screened:
         table = decisions(self.ledger, self.run)
         return table.image_id[table.well.str.startswith(letter)].tolist()
 
-    def queue(self, session, run=None):
-        return Queue(find_assay(session, self.assay).id, run and find_run(session, run).id)
+    def queue(self, run=None):
+        assay = assay_view(self.ledger, self.assay)
+        return Queue(self.ledger, assay.id, run and run_view(self.ledger, run).id)
 
     def waiting(self, outcome="novel", run=None, offset=0, limit=1000):
-        with self.ledger.read() as session:
-            queue = self.queue(session, run)
-            return queue.page(session, queue.overview(session), outcome, offset, limit)
+        queue = self.queue(run)
+        return queue.page(queue.overview(), outcome, offset, limit)
 
     def groups(self):
-        with self.ledger.read() as session:
-            queue = self.queue(session)
-            return [queue.members(session, one.number) for one in queue.overview(session).groups]
+        queue = self.queue()
+        return [queue.members(one.number) for one in queue.overview().groups]
 
     def label(self, images, name, author="ada", **options):
         said = (name,) if name in ("artefact", "unsure") else ("phenotype", name)

@@ -8,7 +8,8 @@ from oddwell.intake.submit import Request, submit
 from oddwell.ledger.labels import ensure_phenotype
 from oddwell.ledger.lookup import find_assay, list_versions, version_or_none
 from oddwell.ledger.tables import Image, Label, Refit, TrainingImage, WellDecision
-from oddwell.results.decisions import Results, changes
+from oddwell.results.calls import changes
+from oddwell.results.runs import run_view
 from oddwell.review.phenotypes import merge_phenotypes
 from oddwell.screening import runs
 from oddwell.training import versions
@@ -79,10 +80,8 @@ def test_a_named_phenotype_is_learnt_and_an_old_run_rescored(ledger, screened):
     assert after.trained_on.sum() == 8
     assert (after.phenotype[new.index[8:]] == NEW).sum() >= 2
     assert decisions(ledger, run, version=1).equals(before)
-    with ledger.read() as session:
-        old, current = Results.of(session, run, 1), Results.of(session, run)
-        moved = changes(session, old.run_id, old.version_id, current.version_id)
-    assert moved.images[moved.after == NEW].sum() == (after.phenotype == NEW).sum()
+    moved = changes(run_view(ledger, run), run_view(ledger, run, 1).version_id)
+    assert sum(images for _, now, images in moved if now == NEW) == (after.phenotype == NEW).sum()
 
 
 def test_wrong_labels_wait_with_a_reason_and_only_once(ledger, screened):
@@ -106,8 +105,7 @@ def test_pinning_promoting_and_rolling_back(ledger, screened, pictures):
     queued = submit(ledger, Request(pictures.plate, ASSAY, "tester", name="queued")).run
     versions.promote(ledger, ASSAY, 2, "ada")
     drain(ledger)
-    with ledger.read() as session:
-        assert Results.of(session, queued).provenance["model_version"] == 1
+    assert run_view(ledger, queued).version.number == 1
 
     assert versions.roll_back(ledger, ASSAY, "ada") == active(ledger).number == 1
     with pytest.raises(ConflictError, match="no earlier version"):

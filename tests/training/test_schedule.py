@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from oddwell.errors import InputError
 from oddwell.jobs.cron import last_due, next_due, parse_schedule, schedule_text
 from oddwell.ledger.columns import utc_now
-from oddwell.ledger.lookup import find_assay
 from oddwell.ledger.tables import Assay
-from oddwell.training.refit import list_refits
+from oddwell.results.assays import assay_view
+from oddwell.results.fits import history
 from oddwell.training.schedule import request_due_refits, set_schedule
 from tests.support.lab import ASSAY
 
@@ -47,8 +47,7 @@ def test_what_is_no_schedule_is_refused(when):
 def test_missed_nights_are_caught_up_once(ledger):
     def refits_after(days):
         request_due_refits(ledger, utc_now() + timedelta(days=days))
-        with ledger.read() as session:
-            refits = list_refits(session, find_assay(session, ASSAY).id)
+        refits = history(ledger, assay_view(ledger, ASSAY).id, 30)
         return sum(refit.author == "schedule" for refit in refits)
 
     assert [refits_after(days) for days in (5, 5, 6)] == [1, 1, 2]

@@ -7,8 +7,9 @@ import tifffile
 from oddwell.errors import ConflictError, InputError
 from oddwell.intake.assays import Imaging
 from oddwell.ledger.lookup import find_assay, find_run, list_versions
+from oddwell.results.fits import training_fit
 from oddwell.training.examples import usable_labels
-from oddwell.training.train import FitSettings, train, training_outcome
+from oddwell.training.train import FitSettings, train
 from tests.support.lab import (
     ASSAY,
     SIZE,
@@ -26,7 +27,7 @@ def trained(ledger, labels, settings=None, assay=ASSAY):
     run = train(ledger, labels, assay, "tester", settings)
     drain(ledger)
     with ledger.read() as session:
-        outcome = training_outcome(session, find_run(session, run).id)
+        outcome = training_fit(ledger, run)
         return outcome, list_versions(session, find_assay(session, assay).id)[0]
 
 

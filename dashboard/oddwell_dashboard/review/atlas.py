@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from oddwell.ledger.review_tables import Grouping
+from oddwell.terms import Outcome
 from oddwell_dashboard.colours import OUTCOMES
 from oddwell_dashboard.review.desk import Desk, open_group
 
@@ -14,12 +14,11 @@ KEY = "review-map"
 
 
 def show_map(desk: Desk) -> None:
-    waiting = "novel" if desk.has_model else "unscored"
+    waiting = (Outcome.NOVEL if desk.has_model else Outcome.UNSCORED).value
     ranks = {group.number: rank for rank, group in enumerate(desk.overview.groups, 1)}
-    landmarks = desk.session.get_one(Grouping, desk.assay.id).landmarks
-    rows: list[tuple[Any, ...]]
-    rows = [(desk.names[id_], desk.names[id_], x, y, None, None) for id_, x, y in landmarks]
-    for number, x, y in desk.queue.map_points(desk.session, desk.overview.novel, MOST_POINTS):
+    names, rows = desk.assay.names, list[tuple[Any, ...]]()
+    rows += [(names[id_], names[id_], x, y, None, None) for id_, x, y in desk.queue.landmarks()]
+    for number, x, y in desk.queue.map_points(desk.overview.novel, MOST_POINTS):
         what = f"Group {ranks[number]}" if number in ranks else "In no group"
         rows.append((waiting, what, x, y, None, None))
     # The first group is drawn last, and so on top.
@@ -67,7 +66,7 @@ def _chart(colours: dict[str, str]) -> dict[str, Any]:
                 "transform": numbered,
                 "params": [{"name": "group", "select": {"type": "point", "fields": ["image"]}}],
                 "mark": {"type": "circle", "size": 380, "color": "white", "opacity": 0.95}
-                | {"stroke": OUTCOMES["novel"], "cursor": "pointer"},
+                | {"stroke": OUTCOMES[Outcome.NOVEL], "cursor": "pointer"},
             },
             {
                 "transform": numbered,

@@ -1,4 +1,4 @@
-"""The bench: a gallery to select from and label, with the evidence on one image beside it."""
+"""A gallery to select from and label, with the evidence on one image beside it."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from oddwell.review.evidence import evidence_for, pictures
+from oddwell_dashboard import shell
 from oddwell_dashboard.review import actions
 from oddwell_dashboard.review.desk import Desk, file_name, inline, place, treatment
 from oddwell_dashboard.review.detail import show_evidence
@@ -22,26 +23,26 @@ def show_bench(
     group: Sequence[int] = (),
     they_leave: bool = True,
 ) -> None:
-    """`group` is all that "whole group" labels. `they_leave` says that labelled images do.
+    """`group` is all that "whole group" labels. With `they_leave`, labelled images disappear.
 
     The browser sends back the ids that it was given, so a click labels what the reviewer was
     shown, whatever has been regrouped since.
     """
     left, right = st.columns([1.75, 1], gap="medium")
+    images = [
+        {
+            "id": one.id,
+            "source": inline(one.thumbnail.jpeg),
+            "caption": " ".join(filter(None, (one.well, treatment(one)))) or file_name(one),
+            "place": place(one),
+        }
+        for one in pictures(shell.ledger(), image_ids)
+    ]
     with left:
         gallery = _gallery()(
             key=f"{actions.BENCH}{desk.assay.id}-{name}",
             data={
-                "images": [
-                    {
-                        "id": picture.id,
-                        "source": inline(picture.thumbnail.jpeg),
-                        "caption": " ".join(filter(None, (picture.well, treatment(picture))))
-                        or file_name(picture),
-                        "place": place(picture),
-                    }
-                    for picture in pictures(desk.session, image_ids)
-                ],
+                "images": images,
                 "phenotypes": [
                     {"name": one.name, "colour": desk.colours.get(one.name)}
                     for one in desk.phenotypes
@@ -58,7 +59,7 @@ def show_bench(
     if image_ids:
         focus = gallery.state["focus"] if gallery.state["focus"] in image_ids else image_ids[0]
         with right, st.container(key="review-evidence", gap="xsmall"):
-            show_evidence(desk, evidence_for(desk.session, desk.assay, focus), len(image_ids) == 1)
+            show_evidence(desk, evidence_for(shell.ledger(), focus), len(image_ids) == 1)
 
 
 def _gallery() -> Callable[..., Any]:

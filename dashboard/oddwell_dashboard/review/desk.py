@@ -4,9 +4,9 @@ from base64 import b64encode
 from dataclasses import dataclass
 
 import streamlit as st
-from sqlalchemy.orm import Session
 
-from oddwell.ledger.tables import Assay
+from oddwell.results.assays import AssayView
+from oddwell.results.runs import RunView
 from oddwell.review.evidence import Picture
 from oddwell.review.phenotypes import PhenotypeProgress
 from oddwell.review.queue import Overview, Queue
@@ -14,21 +14,20 @@ from oddwell.review.queue import Overview, Queue
 
 @dataclass(frozen=True)
 class Desk:
-    session: Session
-    assay: Assay
+    assay: AssayView
+    runs: list[RunView]  # the assay's screening runs
     queue: Queue
     overview: Overview
     phenotypes: list[PhenotypeProgress]
-    names: dict[int, str]  # today's name for every phenotype id
     colours: dict[str, str]
     seen: int  # the newest label when all this was read
 
     @property
     def has_model(self) -> bool:
-        return self.assay.active_version_id is not None
+        return self.assay.active is not None
 
     def label_name(self, kind: str, phenotype_id: int | None) -> str:
-        return self.names[phenotype_id] if phenotype_id else kind
+        return self.assay.names[phenotype_id] if phenotype_id else kind
 
 
 def open_group(image_id: int) -> None:

@@ -6,6 +6,7 @@ from oddwell.imaging.preprocessing import Preprocessing
 from oddwell.imaging.thumbnails import at_contrast, panels
 from oddwell.imaging.tiling import Box
 from oddwell.review.evidence import Evidence, Picture
+from oddwell.terms import LabelKind, Outcome
 from oddwell_dashboard import shell
 from oddwell_dashboard.review import markup
 from oddwell_dashboard.review.desk import Desk, file_name, place, treatment
@@ -29,7 +30,7 @@ def show_evidence(desk: Desk, evidence: Evidence, is_shown_large: bool) -> None:
     _show_labels(desk, evidence)
     others = [beside(control, f"Control {treatment(control)}")] if control else []
     for id_, examples in evidence.neighbours.items():
-        others += (beside(example, desk.names[id_]) for example in examples)
+        others += (beside(example, desk.assay.names[id_]) for example in examples)
     if others:
         what = ["a control"] * bool(control) + ["the nearest examples"] * bool(evidence.neighbours)
         markup.line(small=f"At the same contrast: {' and '.join(what)}")
@@ -41,7 +42,7 @@ def show_evidence(desk: Desk, evidence: Evidence, is_shown_large: bool) -> None:
 def _show_labels(desk: Desk, evidence: Evidence) -> None:
     for age, label in enumerate(evidence.labels):
         name = desk.label_name(label.kind, label.phenotype_id)
-        said = "No label" if label.kind == "cleared" else f"Labelled {name}"
+        said = "No label" if label.kind == LabelKind.CLEARED else f"Labelled {name}"
         how = "undo by" if label.action.startswith("undo") else "by"
         when = f"{how} {label.author}, {moment(label.created_at, desk.assay.timezone)}"
         if age:
@@ -58,17 +59,14 @@ def _why(desk: Desk, evidence: Evidence) -> tuple[str, str]:
         return "Not scored.", "No model has decided on this image."
     if decision.nearest_id is None or decision.p_value is None:
         return f"{decision.outcome.capitalize()}.", f"It is {decision.reason}."
-    nearest = desk.names[decision.nearest_id]
-    if decision.outcome == "known":
-        return f"Called {nearest}", f"by version {version.number}. If that is wrong, label it."
-    if decision.outcome == "ambiguous":
-        other = desk.names.get(decision.runner_up_id or 0, "another phenotype")
-        return (
-            "Ambiguous.",
-            f"Version {version.number} cannot choose between {nearest} and {other}.",
-        )
+    nearest = desk.assay.names[decision.nearest_id]
+    if decision.outcome == Outcome.KNOWN:
+        return f"Called {nearest}", f"by version {version}. If that is wrong, label it."
+    if decision.outcome == Outcome.AMBIGUOUS:
+        other = desk.assay.names.get(decision.runner_up_id or 0, "another phenotype")
+        return "Ambiguous.", f"Version {version} cannot choose between {nearest} and {other}."
     rarity = round(1 / max(decision.p_value, 1e-6))
-    why = f"It is closest to {nearest}, but too unlike it for version {version.number}."
+    why = f"It is closest to {nearest}, but too unlike it for version {version}."
     odds = f" Of known images, at most 1 in {rarity:,} is this unusual." if rarity >= 5 else ""
     return "Novel.", why + odds
 
@@ -79,7 +77,7 @@ def _unfamiliar(desk: Desk, evidence: Evidence) -> tuple[list[Box], str]:
         return [], ""
     boxes = Preprocessing.from_json(desk.assay.preprocessing).tile_boxes()
     odd = [box for box, score in zip(boxes, evidence.tiles, strict=True) if score > 1]
-    if not odd and evidence.decision and evidence.decision.outcome != "novel":
+    if not odd and evidence.decision and evidence.decision.outcome != Outcome.NOVEL:
         return [], ""
     if len(odd) in (0, len(boxes)):
         return [], f"{'Every' if odd else 'No single'} tile looks unfamiliar."

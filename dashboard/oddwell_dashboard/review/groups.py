@@ -1,4 +1,4 @@
-"""Candidate phenotypes: all of them at a glance, and one on the bench."""
+"""Candidate phenotypes: all of them at a glance, and one opened for labelling."""
 
 import numpy as np
 import pandas as pd
@@ -7,8 +7,9 @@ from streamlit.delta_generator import DeltaGenerator
 
 from oddwell.analysis.grouping import Support
 from oddwell.review.evidence import pictures, usual_nearest
-from oddwell.review.queue import Candidate, screening_runs
+from oddwell.review.queue import Candidate
 from oddwell.wording import counted
+from oddwell_dashboard import shell
 from oddwell_dashboard.review import markup, teaching
 from oddwell_dashboard.review.atlas import show_map
 from oddwell_dashboard.review.bench import PAGE, show_bench
@@ -40,23 +41,23 @@ def show_groups(desk: Desk) -> None:
 def show_group(desk: Desk, heading: DeltaGenerator, rank: int, group: Candidate) -> None:
     with heading:
         markup.line(f"Group {rank}", *_describe(desk, group))
-    members, bench = desk.queue.members(desk.session, group.number), st.container()
+    members, bench = desk.queue.members(group.number), st.container()
     offset = paged(len(members), PAGE, f"review-page-group-{group.image_id}")
     st.caption("The most typical images come first, so any that do not belong are at the end.")
     with bench:
         name = f"group-{st.query_params['group']}"
         show_bench(desk, name, members[offset : offset + PAGE], group=members)
     left, right = st.columns([1.3, 1], gap="medium")
-    support = desk.queue.support(desk.session, group.number)
+    support = desk.queue.support(group.number)
     if any(one.compound for one in support):
         table = pd.DataFrame(support).drop(columns="is_solvent")
         left.dataframe(table.rename(columns=str.capitalize), hide_index=True)
-    if plates := desk.queue.plates(desk.session, group.number):
+    if plates := desk.queue.plates(group.number):
         right.dataframe(pd.DataFrame(plates).rename(columns=str.capitalize), hide_index=True)
 
 
 def _card(desk: Desk, rank: int, group: Candidate) -> None:
-    members = desk.queue.members(desk.session, group.number, DESCRIBED)
+    members = desk.queue.members(group.number, DESCRIBED)
     # From the most typical to the least, so that a mixed group looks mixed.
     places = np.unique(np.linspace(0, len(members) - 1, min(ACROSS, len(members))).astype(int))
     spread = [members[index] for index in places]
@@ -68,19 +69,18 @@ def _card(desk: Desk, rank: int, group: Candidate) -> None:
             st.button(f"Open group {rank}", key=key, on_click=open_group, args=(group.image_id,))
         figures = [
             markup.figure(picture.thumbnail.jpeg, f"{place(picture)} {treatment(picture)}")
-            for picture in pictures(desk.session, spread)
+            for picture in pictures(shell.ledger(), spread)
         ]
         markup.strip(figures, ACROSS)
-        nearest = usual_nearest(desk.session, members[:100])
-        markup.line(
-            small=f"Closest to {desk.names[nearest]}. {compounds}" if nearest else compounds
-        )
+        nearest = usual_nearest(shell.ledger(), members[:100])
+        closest = f"Closest to {desk.assay.names[nearest]}. " if nearest else ""
+        markup.line(small=closest + compounds)
 
 
 def _describe(desk: Desk, group: Candidate) -> tuple[str, str]:
-    """How far a group reaches, and its main compounds."""
-    support = desk.queue.support(desk.session, group.number, DESCRIBED)
-    plates = desk.queue.plates(desk.session, group.number, DESCRIBED)
+    """A group's counts of images, wells, plates and compounds, and its main compounds."""
+    support = desk.queue.support(group.number, DESCRIBED)
+    plates = desk.queue.plates(group.number, DESCRIBED)
     reach = {
         "well": sum(one.wells for one in support) if plates else 0,
         "plate": len(plates),
@@ -108,9 +108,9 @@ def _source(compound: Support, with_counts: bool) -> str:
 def _why_none(desk: Desk) -> str:
     if desk.overview.novel:
         return f"No group is left. The next list has {counted(desk.overview.novel, 'lone image')}."
-    if not screening_runs(desk.session, desk.assay.id):
+    if not desk.runs:
         return "Submit a plate on the Runs page. What no model recognises will be grouped here."
-    if desk.assay.active_version_id is None:
+    if not desk.has_model:
         return (
             "Nothing is left to name. Images that have a label are not shown here, nor are blank, "
             "saturated or blurred ones: look at those on the Plates page."

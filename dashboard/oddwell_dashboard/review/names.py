@@ -52,7 +52,7 @@ def _merge(desk: Desk, names: list[str]) -> None:
 
 
 def _history(desk: Desk) -> None:
-    recent = recent_actions(desk.session, desk.assay.id, ACTIONS_SHOWN)
+    recent = recent_actions(shell.ledger(), desk.assay.id, ACTIONS_SHOWN)
     with st.container(border=True, gap="xsmall"):
         st.markdown("**Recent labelling**")
         if not recent:

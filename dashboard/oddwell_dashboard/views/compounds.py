@@ -1,17 +1,17 @@
 """The Compounds page: the hit list, and what each compound did at each dose."""
 
-from dataclasses import replace
 from itertools import accumulate
 
 import pandas as pd
 import streamlit as st
 from markupsafe import Markup
-from sqlalchemy.orm import Session
 
 from oddwell.analysis.compounds import rank_hits, summarise_doses
 from oddwell.analysis.curves import Curve, fit_curves
 from oddwell.results.compounds import Compounds
 from oddwell.results.decisions import Results
+from oddwell.results.runs import RunView
+from oddwell.terms import RunState
 from oddwell.wording import counted
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
@@ -24,65 +24,58 @@ LISTS = {"hits": "Novel hits", "all": "All compounds"}
 
 def render() -> None:
     st.title("Compounds")
-    with shell.ledger().read() as session:
-        names = parts.screening_runs(session)
-        controls = st.container(horizontal=True, vertical_alignment="bottom")
+    runs = parts.require_runs()
+    controls = st.container(horizontal=True, vertical_alignment="bottom")
+    with controls:
+        run = parts.choose_run(runs)
+    parts.note_if_incomplete(run)
+    if run.version_id is None:
+        return
+    compounds = Compounds(run, with_solvent=False)
+    hits = _hits(compounds)
+    with controls:
+        listing = shell.choose(
+            "Show",
+            list(LISTS),
+            "show",
+            default="hits" if len(hits) else "all",
+            resets=("compound",),
+            widget=st.segmented_control,
+            format_func=LISTS.get,
+            required=True,
+        )
+        search = st.text_input("Find a compound", width=220).strip()
+    body = st.container()
+    if listing == "hits" and not search:
+        page = _page_of_hits(hits, run.id)
+    else:
+        page = parts.page_of_compounds(compounds, search, ROWS_A_PAGE)
+    if page:
         with controls:
-            run = parts.choose_run(session, names)
-        parts.note_if_incomplete(run)
-        if run.version_id is None:
-            return
-        compounds = Compounds.of(session, run, with_solvent=False)
-        hits = _hits(session, compounds)
-        with controls:
-            listing = shell.choose(
-                "Show",
-                list(LISTS),
-                "show",
-                default="hits" if len(hits) else "all",
-                resets=("compound",),
-                widget=st.segmented_control,
-                format_func=LISTS.get,
-                required=True,
-            )
-            search = st.text_input("Find a compound", width=220).strip()
-        body = st.container()
-        if listing == "hits" and not search:
-            page = _page_of_hits(hits, run.id)
-        else:
-            page = parts.page_of_compounds(session, compounds, search, ROWS_A_PAGE)
-        if page:
-            with controls:
-                st.space("stretch")
-                parts.downloads(run, ("compound",))
-            with body:
-                _show(
-                    session,
-                    compounds,
-                    page,
-                    hits,
-                    None if search else st.query_params.get("compound"),
-                )
+            st.space("stretch")
+            parts.downloads(run, "compound")
+        with body:
+            _show(run, page, hits, None if search else st.query_params.get("compound"))
 
 
-def _hits(session: Session, compounds: Compounds) -> pd.DataFrame:
-    """By compound. A finished run's are kept, since any change to a run finishes it anew."""
+def _hits(compounds: Compounds) -> pd.DataFrame:
+    """By compound. A finished run's are cached by its finishing time, which any change renews."""
     run = compounds.run
-    if run.state != "finished":
-        return _rank(session, compounds)
-    return _kept(session, compounds, (run.id, run.finished_at))
+    if run.state != RunState.FINISHED:
+        return _rank(compounds)
+    return _cached_rank(compounds, (run.id, run.finished_at))
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
-def _kept(_session: Session, _compounds: Compounds, identity: tuple) -> pd.DataFrame:
-    return _rank(_session, _compounds)
+def _cached_rank(_compounds: Compounds, identity: tuple) -> pd.DataFrame:
+    return _rank(_compounds)
 
 
-def _rank(session: Session, compounds: Compounds) -> pd.DataFrame:
-    novel = compounds.most_novel(session, NOVEL_WELLS_RANKED + 1)
+def _rank(compounds: Compounds) -> pd.DataFrame:
+    novel = compounds.most_novel(NOVEL_WELLS_RANKED + 1)
     fitting = sum(held <= NOVEL_WELLS_RANKED for held in accumulate(novel.values()))
     names = list(novel)[: max(fitting, ROWS_A_PAGE)]
-    hits = rank_hits(compounds.replicates(session, names)).set_index("compound")
+    hits = rank_hits(Results(compounds.run, names).replicates()).set_index("compound")
     hits.attrs["cut_at"] = len(names) if len(names) < len(novel) else None
     return hits
 
@@ -100,16 +93,13 @@ def _page_of_hits(hits: pd.DataFrame, run_id: int) -> list[str]:
     return hits.index[offset : offset + ROWS_A_PAGE].tolist()
 
 
-def _show(
-    session: Session, compounds: Compounds, page: list[str], hits: pd.DataFrame, asked: str | None
-) -> None:
-    run = compounds.run
+def _show(run: RunView, page: list[str], hits: pd.DataFrame, asked: str | None) -> None:
     wanted = (*page, asked) if asked else tuple(page)  # a link may name one of another page
-    results = replace(Results.of(session, run.name), only_compounds=wanted)
-    wells = results.replicates(session)
+    results = Results(run, wanted)
+    wells = results.replicates()
     summary, curves = summarise_doses(wells), fit_curves(wells, results.solvent)
     picked = shell.recall("compound", list(dict.fromkeys([*page, *summary.compound])))
-    colours = call_colours(session, run.assay_id)
+    colours = call_colours(run.assay)
     latest = {curve.compound: curve for curve in curves}
     rows = [
         (
@@ -132,14 +122,8 @@ def _show(
     markup.picker(markup.table(headers, rows, picks=page, picked=picked) + legend, "compound")
     with st.container(border=True):
         own = [curve for curve in curves if curve.compound == picked]
-        doses.show(
-            run,
-            picked,
-            summary[summary.compound == picked],
-            own,
-            wells[wells.compound == picked],
-            colours,
-        )
+        its_doses, its_wells = summary[summary.compound == picked], wells[wells.compound == picked]
+        doses.show(run, picked, its_doses, own, its_wells, colours)
 
 
 def _strip(summary: pd.DataFrame, colours: dict[str, str]) -> Markup:

@@ -8,11 +8,11 @@ import streamlit as st
 
 from oddwell.analysis.curves import Curve
 from oddwell.analysis.treatments import dose_text
-from oddwell.ledger.tables import Run
-from oddwell.wording import counted
+from oddwell.results.runs import RunView
+from oddwell.wording import counted, percent
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import ACCENT, GREY
-from oddwell_dashboard.text import percent, plain
+from oddwell_dashboard.text import plain
 
 MOST_DOSES = 50
 
@@ -41,7 +41,7 @@ def fill(row: Dose, colours: dict[str, str]) -> str:
 
 
 def show(
-    run: Run,
+    run: RunView,
     compound: str,
     summary: pd.DataFrame,
     curves: list[Curve],
@@ -57,14 +57,14 @@ def show(
         time = times[-1]
         if len(times) > 1:
             time = shell.choose("Time point", times, "time", default=time, width=110)
-        strangest = wells[wells.timepoint == time].sort_values("novelty", ascending=False).iloc[0]
-        if strangest.well:
-            place = {"plate": strangest.plate, "well": strangest.well, "time": time}
+        most_novel = wells[wells.timepoint == time].sort_values("novelty", ascending=False).iloc[0]
+        if most_novel.well:
+            place = {"plate": most_novel.plate, "well": most_novel.well, "time": time}
             shell.page_link("plates", "See its strangest well", run=run.name, **place)
     left, right = st.columns([6, 5], gap="large")
     with left:
         _show_table(
-            summary[summary.timepoint == time], colours, "Wells" if strangest.well else "Images"
+            summary[summary.timepoint == time], colours, "Wells" if most_novel.well else "Images"
         )
     with right:
         for curve in (own := [curve for curve in curves if curve.timepoint == time]):

@@ -4,12 +4,10 @@ from pathlib import Path
 
 import streamlit as st
 from markupsafe import Markup
-from sqlalchemy import ColumnElement
-from sqlalchemy.orm import Session
 
-from oddwell.ledger.database import batches
-from oddwell.ledger.tables import Run
+from oddwell.results.runs import RunView
 from oddwell.results.wells import CalledImage, called_images
+from oddwell.terms import Outcome
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import figure
@@ -18,12 +16,13 @@ from oddwell_dashboard.views.parts import page_offset
 ROWS_A_PAGE = 3
 
 
-def show(session: Session, run: Run, which: ColumnElement[bool], images: int, across: int) -> None:
-    """`which` picks that many `images`."""
-    size, colours, body = across * ROWS_A_PAGE, call_colours(session, run.assay_id), st.container()
+def show(run: RunView, which: tuple[int, int] | str | None, images: int, across: int) -> None:
+    """`which` picks that many `images`, as in `called_images`."""
+    size, colours, body = across * ROWS_A_PAGE, call_colours(run.assay), st.container()
     offset = page_offset(images, size, f"gallery-{run.id}-{images}")
-    for row in batches(called_images(session, run, which, size, offset), across):
-        for column, image in zip(body.columns(across), row, strict=False):
+    page = called_images(run, which, size, offset)
+    for start in range(0, len(page), across):
+        for column, image in zip(body.columns(across), page[start:], strict=False):
             with column.container(gap="xsmall"):
                 _show_image(image, colours)
 
@@ -51,6 +50,6 @@ def _why(image: CalledImage) -> list[str | None]:
     if image.novelty is None:
         return [image.reason]
     likeness = None if image.call == image.nearest else f"Nearest: {image.nearest}"
-    if image.call == "ambiguous" and image.runner_up:
+    if image.call == Outcome.AMBIGUOUS and image.runner_up:
         likeness = f"Between {image.nearest} and {image.runner_up}"
     return [f"Novelty {figure(image.novelty)}", likeness]

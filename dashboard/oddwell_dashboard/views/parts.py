@@ -1,58 +1,50 @@
 """Parts that several pages have."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import streamlit as st
-from markupsafe import Markup
-from sqlalchemy.orm import Session
 
-from oddwell.ledger.lookup import find_run
-from oddwell.ledger.tables import Run
 from oddwell.results.compounds import Compounds
 from oddwell.results.export import export
-from oddwell.results.runs import run_names
+from oddwell.results.runs import RunView, list_runs
 from oddwell.results.writers import XLSX_ROWS
-from oddwell_dashboard import markup, shell
+from oddwell.terms import Purpose, RunState
+from oddwell_dashboard import shell
 
 POLL_SECONDS = 2
 MOST_LISTED = 20_000
 FORMATS = {"CSV": ".csv", "Excel": ".xlsx", "Parquet": ".parquet"}
-VERDICT_TONES = {"pass": "good", "warn": "warn", "fail": "bad"}
 
 
-def screening_runs(session: Session) -> list[str]:
-    """With none, the page says what to do and ends."""
-    names = run_names(session, shell.current_assay().id, "screening")
-    if not names:
+def require_runs() -> list[RunView]:
+    """The assay's screening runs. With none, the page says what to do and ends."""
+    runs = list_runs(shell.ledger(), shell.current_assay().id, Purpose.SCREENING)
+    if not runs:
         st.info("Nothing has been screened in this assay yet.", icon=":material/info:")
         shell.page_link("runs", "Submit a plate")
         st.stop()
-    return names
+    return runs
 
 
-def choose_run(session: Session, names: list[str], label: str = "Run") -> Run:
+def choose_run(runs: list[RunView], label: str = "Run") -> RunView:
+    by_name = {run.name: run for run in runs}
     resets = ("plate", "time", "well", "call", "compound")
-    return find_run(session, shell.choose(label, names, "run", resets=resets, width=240))
+    return by_name[shell.choose(label, list(by_name), "run", resets=resets, width=240)]
 
 
-def note_if_incomplete(run: Run) -> None:
+def note_if_incomplete(run: RunView) -> None:
     if run.version_id is None:
         st.info(
             "This run has no calls, because its assay had no model. Name its groups of images "
             "under Review, train a model under Models, then rescore it under Runs.",
             icon=":material/info:",
         )
-    elif run.state != "finished":
-        state = "is still running" if run.state == "running" else f"is unfinished ({run.state})"
+    elif run.state != RunState.FINISHED:
+        running = run.state == RunState.RUNNING
+        state = "is still running" if running else f"is unfinished ({run.state})"
         st.info(f"This run {state}. These are its results so far.", icon=":material/info:")
-
-
-def verdict_badge(verdict: dict | None) -> Markup:
-    status = verdict["status"] if verdict else "not judged"
-    return markup.badge(status, VERDICT_TONES.get(status, "quiet"))
 
 
 def page_offset(items: int, size: int, key: str, showing: int = 0) -> int:
@@ -63,17 +55,17 @@ def page_offset(items: int, size: int, key: str, showing: int = 0) -> int:
     return size * (st.pagination(pages, default=showing // size + 1, key=f"{key}-{pages}") - 1)
 
 
-def downloads(run: Run, levels: Sequence[str]) -> None:
-    """A menu of exports, none of which is made until it is clicked."""
+def downloads(run: RunView, *levels: str) -> None:
+    """A menu of exports, none of which is made until it is clicked. By default, of its calls."""
+    levels = levels or (("image", "well") if run.has_wells else ("image",))
     with st.popover("Download", icon=":material/download:", key="downloads"):
         level = st.radio("A row for each", levels, horizontal=True, key="download-level")
-        ledger, name = shell.ledger(), run.name
-        stem = re.sub(r"[^\w-]+", "_", name, flags=re.ASCII).strip("_-")[:80] or "run"
+        stem = re.sub(r"[^\w-]+", "_", run.name, flags=re.ASCII).strip("_-")[:80] or "run"
         for label, suffix in FORMATS.items():
 
             def content(suffix: str = suffix) -> bytes:
                 with TemporaryDirectory() as folder:
-                    export(ledger, name, level, file := Path(folder, f"export{suffix}"))
+                    export(run.ledger, run.name, level, file := Path(folder, f"export{suffix}"))
                     return file.read_bytes()
 
             st.download_button(
@@ -86,8 +78,8 @@ def downloads(run: Run, levels: Sequence[str]) -> None:
             )
 
 
-def page_of_compounds(session: Session, compounds: Compounds, search: str, size: int) -> list[str]:
-    total = compounds.count(session, search, MOST_LISTED)
+def page_of_compounds(compounds: Compounds, search: str, size: int) -> list[str]:
+    total = compounds.count(search, MOST_LISTED)
     if not total and search:
         st.info("No compound's name holds that text.", icon=":material/search_off:")
     elif not total:
@@ -96,4 +88,4 @@ def page_of_compounds(session: Session, compounds: Compounds, search: str, size:
     offset = page_offset(total, size, f"compounds-{compounds.run.id}-{search}")
     if total == MOST_LISTED:
         st.caption(f"Only the first {MOST_LISTED:,} compounds are listed. Search for the others.")
-    return compounds.page(session, search, size, offset)
+    return compounds.page(search, size, offset)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from oddwell.ledger.columns import storable
 from oddwell.settings import Settings
+from oddwell.wording import storable
 from oddwell_dashboard import shell
 
 MOST_ENTRIES = 300  # looked at in one folder, and offered in all

@@ -6,23 +6,28 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from oddwell.analysis.treatments import dose_text
-from oddwell.ledger.tables import PlateWell
 from oddwell.plates.wells import Well, plate_shape, row_name
 from oddwell.results.wells import CalledWell
+from oddwell.terms import FAILED, Outcome, Role
 from oddwell_dashboard import markup
 from oddwell_dashboard.colours import OUTCOMES, ink_on, tint
 
 USUAL_SHAPE = (8, 12)
-ROLES = {"negative": "solvent control", "positive": "positive control"}
+ROLES: dict[str, str] = {Role.NEGATIVE: "solvent control", Role.POSITIVE: "positive control"}
 # So that no meaning rests on colour alone. A control shows its outcome's sign, if there is one.
-SIGNS = {"novel": "★", "ambiguous": "?", "unusable": "×", "error": "!"}
-SIGNS |= {"negative": "−", "positive": "+"}
-FAILED = ("unusable", "error")
+SIGNS: dict[str, str] = {
+    Outcome.NOVEL: "★",
+    Outcome.AMBIGUOUS: "?",
+    Outcome.UNUSABLE: "×",
+    Outcome.ERROR: "!",
+}
+SIGNS |= {Role.NEGATIVE: "−", Role.POSITIVE: "+"}
 WELL = Markup(
     '<button class="well {kind}" style="--fill:{fill};color:{ink}" data-pick="{name}" '
     'title="{title}" aria-label="{title}" aria-pressed="{pressed}" '
     'tabindex="{tab}">{sign}</button>'
 )
+FAILURES = {Outcome.UNUSABLE: "no usable image", Outcome.ERROR: "unreadable"}
 KEY = Markup('<span class="chip"><i class="well {}" style="--fill:{}">{}</i>{}</span>')
 
 
@@ -39,7 +44,7 @@ class Scale:
 
     def fill(self, well_id: int) -> str:
         if well_id not in self.values:
-            return OUTCOMES["pending"]
+            return OUTCOMES[Outcome.PENDING]
         return tint(self.colour, (self.values[well_id] - self.low) / (self.high - self.low or 1))
 
     def legend(self) -> Markup:
@@ -51,7 +56,7 @@ class Scale:
         return ramp.format(self.name, self.text(self.low), *ends, self.text(self.high))
 
 
-def treatment(well: PlateWell) -> str:
+def treatment(well: CalledWell) -> str:
     dose = None if well.dose is None else dose_text(well.dose, well.dose_unit or "")
     return " · ".join(filter(None, (well.compound, dose, ROLES.get(well.role))))
 
@@ -59,7 +64,7 @@ def treatment(well: PlateWell) -> str:
 def grid(
     wells: Sequence[CalledWell], picked: str, colours: dict[str, str], scale: Scale | None
 ) -> Markup:
-    by_place = {Well(found.well.row, found.well.column): found for found in wells}
+    by_place = {Well(found.row, found.column): found for found in wells}
     rows, columns = plate_shape(by_place)
     if rows * columns > len(wells):  # a few wells in a corner are likelier a part of a usual plate
         rows, columns = max((rows, columns), USUAL_SHAPE)
@@ -77,21 +82,19 @@ def grid(
 
 def key(wells: Sequence[CalledWell]) -> Markup:
     """What the shapes on this plate mean."""
-    calls, roles = {found.call for found in wells if found.images}, {w.well.role for w in wells}
-    grey = OUTCOMES["unscored"]
-    entries = {
-        **{KEY.format("control", grey, SIGNS[role], ROLES[role]): role in roles for role in ROLES},
-        KEY.format("failed", grey, SIGNS["unusable"], "no usable image"): "unusable" in calls,
-        KEY.format("failed", grey, SIGNS["error"], "unreadable"): "error" in calls,
-        KEY.format("missing", grey, "", "not imaged"): not all(found.images for found in wells),
-    }
-    return markup.legend(entry for entry, present in entries.items() if present)
+    calls, roles = {found.call for found in wells if found.images}, {w.role for w in wells}
+    grey = OUTCOMES[Outcome.UNSCORED]
+    entries = [("control", SIGNS[role], text) for role, text in ROLES.items() if role in roles]
+    entries += [("failed", SIGNS[call], text) for call, text in FAILURES.items() if call in calls]
+    if not all(found.images for found in wells):
+        entries.append(("missing", "", "not imaged"))
+    return markup.legend(KEY.format(kind, grey, sign, text) for kind, sign, text in entries)
 
 
-def _well(found: CalledWell, picked: str, colours: dict[str, str], scale: Scale | None) -> Markup:
-    well, call = found.well, found.call if found.images else "not imaged"
-    kind = "missing" if not found.images else "failed" if call in FAILED else ""
-    fill = scale.fill(well.id) if scale else colours[found.call]
+def _well(well: CalledWell, picked: str, colours: dict[str, str], scale: Scale | None) -> Markup:
+    call = well.call if well.images else "not imaged"
+    kind = "missing" if not well.images else "failed" if call in FAILED else ""
+    fill = scale.fill(well.id) if scale else colours[well.call]
     value = None
     if scale and well.id in scale.values:
         value = f"{scale.name} {scale.text(scale.values[well.id])}"

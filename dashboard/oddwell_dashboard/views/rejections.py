@@ -2,30 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import streamlit as st
-from sqlalchemy.orm import Session
 
-from oddwell.ledger.lookup import list_versions
-from oddwell.ledger.tables import Run
 from oddwell.results import calls
-from oddwell.results.runs import plates_of, runs_named
+from oddwell.results.runs import RunView
+from oddwell.terms import REJECTIONS, Outcome
 from oddwell_dashboard import shell
 from oddwell_dashboard.colours import ACCENT, GREY, OUTCOMES
 from oddwell_dashboard.text import moment
-from oddwell_dashboard.views.thresholds import promised
 
 MOST_POINTS = 120
 RUNS_FOR_A_TREND = 12
-SERIES = {"All images": OUTCOMES["novel"], "Control wells": ACCENT, "Promised": GREY}
+SERIES = {"All images": OUTCOMES[Outcome.NOVEL], "Control wells": ACCENT, "Promised": GREY}
 
-Point = tuple[Run, str, Counter[str], Counter[str]]  # its name, all its calls, its controls' calls
+Point = tuple[RunView, str, Counter[str], Counter[str]]  # a label, all calls, the controls' calls
 
 
-def show(session: Session, run_names: list[str]) -> None:
-    assay = shell.current_assay()
-    runs = [run for run in runs_named(session, run_names[:MOST_POINTS]) if run.version_id]
+def show(runs: list[RunView]) -> None:
+    runs = [run for run in runs[:MOST_POINTS] if run.version]
     if not runs:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -45,44 +42,40 @@ def show(session: Session, run_names: list[str]) -> None:
         "phenotypes, so new ones rightly lift a plate above it. **Control wells that stay above "
         "it mean drift**: check the imaging, or label some of them and refit."
     )
-    versions = {version.id: version for version in list_versions(session, assay.id)}
-    points = list(_points(session, runs, unit == "plate"))[::-1]
-    rows = [
-        {"order": order, "name": name, "series": series, "share": share}
-        | {"submitted": moment(run.created_at, assay.timezone), "version": version.number}
-        for order, (run, name, tally, controls) in enumerate(points)
-        for version in [versions[run.version_id or 0]]
-        for series, share in zip(
-            SERIES, (_rejected(tally), _rejected(controls), promised(version)), strict=True
-        )
-        if share is not None
-    ]
-    days = [moment(run.created_at, assay.timezone).partition(",")[0] for run, *_ in points]
+    rows, days = [], []
+    points = list(islice(_points(runs, unit == "plate"), MOST_POINTS))[::-1]
+    for order, (run, name, *tallies) in enumerate(points):
+        assert run.version
+        submitted = moment(run.created_at, run.assay.timezone)
+        point = {
+            "order": order,
+            "name": name,
+            "submitted": submitted,
+            "version": run.version.number,
+        }
+        # A method that takes no rate promises the one that was measured.
+        promised = run.version.false_reject or run.version.figures["false_reject"]
+        shares = [*(calls.share_of_usable(tally, *REJECTIONS) for tally in tallies), promised]
+        for series, share in zip(SERIES, shares, strict=True):
+            if share is not None:
+                rows.append(point | {"series": series, "share": share})
+        days.append(submitted.partition(",")[0])
     st.vega_lite_chart(rows, _chart(days, unit), alt="The share of images rejected over time")
     if len(points) == MOST_POINTS:
         st.caption(f"The latest {MOST_POINTS} are shown.")
 
 
-def _points(session: Session, runs: list[Run], by_plate: bool) -> Iterator[Point]:
+def _points(runs: list[RunView], by_plate: bool) -> Iterator[Point]:
     """Newest first."""
-    room = MOST_POINTS
     for run in runs:
-        if room and by_plate and (plates := list(plates_of(session, run).items())[::-1][:room]):
-            ids = [plate.id for _, plate in plates]
-            tallies = calls.by_plate(session, run, ids)
-            controls = calls.controls_by_plate(session, run, ids)
-            for name, plate in plates:
-                yield run, f"{run.name}: {name}", tallies[plate.id], controls[plate.id]
-            room -= len(plates)
-        elif room:
-            pooled = sum(calls.controls_by_plate(session, run, None).values(), Counter[str]())
-            yield run, run.name, calls.by_run(session, [run])[run.id], pooled
-            room -= 1
-
-
-def _rejected(tally: Counter[str]) -> float | None:
-    usable = tally.total() - tally["unusable"] - tally["error"]
-    return (tally["novel"] + tally["ambiguous"]) / usable if usable else None
+        if by_plate and (plates := run.plates()[::-1][:MOST_POINTS]):
+            ids = [plate.id for plate in plates]
+            tallies, controls = calls.by_plate(run, ids), calls.controls_by_plate(run, ids)
+            for plate in plates:
+                yield run, f"{run.name}: {plate.name}", tallies[plate.id], controls[plate.id]
+        else:
+            pooled = sum(calls.controls_by_plate(run).values(), Counter[str]())
+            yield run, run.name, calls.overall(run), pooled
 
 
 def _chart(days: list[str], unit: str) -> dict[str, Any]:

@@ -1,35 +1,33 @@
 """The Runs page: what was submitted, how it is getting on, and what can be done with it."""
 
-from collections import Counter
-
 import streamlit as st
 from markupsafe import Markup
 
-from oddwell.ledger.lookup import find_run, list_versions
-from oddwell.ledger.tables import Assay, Run
 from oddwell.results import calls
+from oddwell.results.assays import AssayView
 from oddwell.results.health import check_health
-from oddwell.results.runs import run_names, runs_named
-from oddwell.results.status import RunStatus, list_errors, run_status
-from oddwell.wording import counted
+from oddwell.results.runs import RunView, list_runs
+from oddwell.results.status import RunStatus, run_status
+from oddwell.terms import Outcome, Purpose, RunState
+from oddwell.wording import counted, percent
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
-from oddwell_dashboard.text import duration, message, moment, percent, plain
+from oddwell_dashboard.text import duration, message, moment, plain
 from oddwell_dashboard.views import run_actions, submission
 from oddwell_dashboard.views.parts import POLL_SECONDS, page_offset
 
 RUNS_A_PAGE = 6
 MOST_ERRORS = 200
-TONES = {"running": "busy", "finished": "good", "cancelled": "quiet", "failed": "bad"}
 
 
 def render() -> None:
     assay = shell.assay_or_none()
-    names = _names(assay)
+    runs = _runs(assay)
+    names = [run.name for run in runs]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title("Runs", width="stretch")
         with st.container(width="content"):
-            _keep_watch(assay, names)
+            _show_workers(assay, names)
     if assay is None:
         st.info(
             "There is no assay yet. Submit a folder of images to start one, or bring labelled "
@@ -41,28 +39,24 @@ def render() -> None:
     name = shell.recall("run", names)
     listing = st.container()
     offset = page_offset(len(names), RUNS_A_PAGE, f"runs-{assay.id}", names.index(name))
-    with shell.ledger().read() as session:
-        run = find_run(session, name)
-        page = runs_named(session, names[offset : offset + RUNS_A_PAGE])
-    states = {each.name: each.state for each in [*page, run]}
-    poll = POLL_SECONDS if "running" in states.values() else None
+    run, page = runs[names.index(name)], runs[offset : offset + RUNS_A_PAGE]
+    poll = POLL_SECONDS if RunState.RUNNING in {each.state for each in [*page, run]} else None
     with listing:
-        st.fragment(_list, run_every=poll)(assay, [each.name for each in page], name, states)
+        st.fragment(_list, run_every=poll)(page, run)
     with st.container(border=True):
-        st.fragment(_progress, run_every=poll)(assay, run)
-        run_actions.offer(assay, run)
+        st.fragment(_progress, run_every=poll)(run)
+        run_actions.offer(run)
 
 
-def _names(assay: Assay | None) -> list[str]:
-    with shell.ledger().read() as session:
-        return run_names(session, assay.id, "screening", "training") if assay else []
+def _runs(assay: AssayView | None) -> list[RunView]:
+    return list_runs(shell.ledger(), assay.id) if assay else []
 
 
 @st.fragment(run_every=5 * POLL_SECONDS)
-def _keep_watch(assay: Assay | None, names: list[str]) -> None:
+def _show_workers(assay: AssayView | None, names: list[str]) -> None:
     """Show whether workers are alive, and notice runs that were submitted elsewhere."""
     with shell.explained():
-        if _names(assay) != names:
+        if [run.name for run in _runs(assay)] != names:
             st.rerun()
         health = check_health(shell.ledger())
         if health.broker == "down":
@@ -74,66 +68,58 @@ def _keep_watch(assay: Assay | None, names: list[str]) -> None:
         st.html(badge, width="content")
 
 
-def _list(assay: Assay, names: list[str], picked: str, states: dict[str, str]) -> None:
-    with shell.explained(), shell.ledger().read() as session:
-        now = {run.name: run.state for run in runs_named(session, list(states))}
-        if now != states or st.query_params.get("run") != picked:
+def _list(page: list[RunView], picked: RunView) -> None:
+    with shell.explained():
+        now = {run.name: (run.state, run.version_id) for run in _runs(picked.assay)}
+        changed = any(now.get(run.name) != (run.state, run.version_id) for run in [*page, picked])
+        if changed or st.query_params.get("run") != picked.name:
             st.rerun()  # the whole page depends on these
-        runs, colours = runs_named(session, names), call_colours(session, assay.id)
-        numbers = {version.id: version.number for version in list_versions(session, assay.id)}
-        tallies = calls.by_run(session, runs)
-        rows = [
-            (
-                Markup("<b>{}</b>").format(run.name),
-                markup.badge(run.state, TONES[run.state]),
-                moment(run.created_at, assay.timezone),
-                numbers.get(run.version_id or 0, "–"),
-                f"{run.images:,}",
-                f"{tallies[run.id]['novel']:,}" if run.version_id else "–",
-                _calls(run, tallies[run.id], colours),
-            )
-            for run in runs
-        ]
+        names, rows = [run.name for run in page], map(_row, page)
         headers = ("Run", "State", "Submitted", "Version", "Images", "Novel", "Calls")
-        listing = markup.table(headers, rows, numeric=(3, 4, 5), picks=names, picked=picked)
+        listing = markup.table(headers, rows, numeric=(3, 4, 5), picks=names, picked=picked.name)
         markup.picker(listing, "run")
 
 
-def _calls(run: Run, tally: Counter[str], colours: dict[str, str]) -> Markup:
-    if run.version_id is None:
-        return markup.muted("training images" if run.purpose == "training" else "not scored")
-    return markup.bar({**tally, "pending": run.images - tally.total()}, colours)
+def _row(run: RunView) -> tuple[object, ...]:
+    tally = calls.overall(run)
+    bar = markup.muted("training images" if run.purpose == Purpose.TRAINING else "not scored")
+    if run.version:
+        pending = {Outcome.PENDING.value: run.images - tally.total()}
+        bar = markup.bar({**tally, **pending}, call_colours(run.assay))
+    return (
+        Markup("<b>{}</b>").format(run.name),
+        markup.state_badge(run.state),
+        moment(run.created_at, run.assay.timezone),
+        run.version.number if run.version else "–",
+        f"{run.images:,}",
+        f"{tally[Outcome.NOVEL]:,}" if run.version else "–",
+        bar,
+    )
 
 
-def _progress(assay: Assay, run: Run) -> None:
+def _progress(run: RunView) -> None:
     with shell.explained():
         status = run_status(shell.ledger(), run.name)
         st.subheader(plain(run.name), anchor=False)
-        st.caption(plain(_story(assay, run, status)))
-        if status.state == "running":
+        st.caption(plain(_summary(run, status)))
+        if status.state == RunState.RUNNING:
             st.progress(status.done / status.images, _pace(status))
         if status.hold_up:
-            (st.error if status.state == "failed" else st.warning)(message(status.hold_up))
-        with shell.ledger().read() as session:
-            colours = call_colours(session, assay.id)
+            (st.error if status.state == RunState.FAILED else st.warning)(message(status.hold_up))
         if status.model_version and status.done:
             _show_outcomes(status)
-            st.html(markup.counted_legend(status.phenotypes | status.outcomes, colours))
-        if errors := status.outcomes.get("error"):
+            st.html(markup.counted_legend(status.calls, call_colours(run.assay)))
+        if errors := status.outcomes.get(Outcome.ERROR):
             _show_errors(run, errors)
         if status.notes:
             with st.expander(f"{counted(len(status.notes), 'note')} from the submission"):
                 st.text("\n".join(status.notes))
 
 
-def _story(assay: Assay, run: Run, status: RunStatus) -> str:
-    story = (
-        f"Submitted by {run.author} on {moment(run.created_at, assay.timezone)}, from {run.path}"
-    )
-    if status.state == "finished":
-        return f"Finished: {counted(status.images, 'image')}. {story}"
-    progress = f"{status.done:,} of {counted(status.images, 'image')}"
-    return f"{status.state.capitalize()}: {progress}. {story}"
+def _summary(run: RunView, status: RunStatus) -> str:
+    extent = counted(run.images, "image") if status.state == RunState.FINISHED else status.progress
+    origin = f"{run.author} on {moment(run.created_at, run.assay.timezone)}, from {run.path}"
+    return f"{status.state.capitalize()}: {extent}. Submitted by {origin}"
 
 
 def _pace(status: RunStatus) -> str:
@@ -146,11 +132,11 @@ def _pace(status: RunStatus) -> str:
 
 def _show_outcomes(status: RunStatus) -> None:
     meanings = {
-        "known": "Called as one of the model's phenotypes.",
-        "novel": "Like none of the model's phenotypes.",
-        "ambiguous": "Between known phenotypes.",
-        "unusable": "A failed acquisition: blank, saturated or blurred.",
-        "error": "The file could not be read.",
+        Outcome.KNOWN: "Called as one of the model's phenotypes.",
+        Outcome.NOVEL: "Like none of the model's phenotypes.",
+        Outcome.AMBIGUOUS: "Between known phenotypes.",
+        Outcome.UNUSABLE: "A failed acquisition: blank, saturated or blurred.",
+        Outcome.ERROR: "The file could not be read.",
     }
     for column, (outcome, meaning) in zip(st.columns(len(meanings)), meanings.items(), strict=True):
         images = status.outcomes.get(outcome, 0)
@@ -158,11 +144,10 @@ def _show_outcomes(status: RunStatus) -> None:
         column.metric(outcome.capitalize(), f"{images:,}", help=meaning, delta_description=share)
 
 
-def _show_errors(run: Run, errors: int) -> None:
+def _show_errors(run: RunView, errors: int) -> None:
     label = f"{counted(errors, 'image')} could not be read"
     details = st.expander(label, key=f"errors-{run.id}", icon=":material/error:", on_change="rerun")
     if details.open:
-        with shell.ledger().read() as session:
-            details.html(markup.table(("File", "Cause"), list_errors(session, run.id, MOST_ERRORS)))
+        details.html(markup.table(("File", "Cause"), run.errors(MOST_ERRORS)))
         if errors > MOST_ERRORS:
             details.caption(f"These are the first {MOST_ERRORS}. The image download has them all.")

@@ -1,6 +1,5 @@
 """The form that submits a run, with a preview of what it would submit."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +10,10 @@ from markupsafe import Markup
 
 from oddwell.intake.assays import Imaging
 from oddwell.intake.submit import Request, preview, submit
-from oddwell.ledger.columns import storable
-from oddwell.ledger.lookup import LONGEST_NAME
-from oddwell.ledger.tables import Assay
-from oddwell.plates.checks import check_headers, check_platemap
-from oddwell.plates.platemap import read_platemap
+from oddwell.plates.checks import check_survey
 from oddwell.plates.survey import Survey
-from oddwell.wording import counted
+from oddwell.results.assays import AssayView
+from oddwell.wording import LONGEST_NAME, abridged, counted, storable
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.text import plain
 from oddwell_dashboard.views.paths import GivenMap, as_path, ask_for_platemap, folders_on_offer
@@ -35,7 +31,7 @@ class Preview:
     problems: list[str]
 
 
-def form(assay: Assay | None, opened: bool) -> None:
+def form(assay: AssayView | None, opened: bool) -> None:
     key = f"submission-{st.session_state.get('submissions', 0)}"  # a fresh form after each
     box = st.expander("Submit images", opened, key=key, icon=":material/add:", on_change="rerun")
     if not box.open:
@@ -75,7 +71,7 @@ def form(assay: Assay | None, opened: bool) -> None:
             _submit(request, platemap)
 
 
-def _ask_for_the_rest(key: str, assay: Assay | None, path: Path) -> Request:
+def _ask_for_the_rest(key: str, assay: AssayView | None, path: Path) -> Request:
     name = st.text_input(
         "Run name", key=f"{key}-name", max_chars=LONGEST_NAME, placeholder="The folder's name"
     )
@@ -102,11 +98,7 @@ def _show_preview(request: Request, platemap: GivenMap | None) -> bool:
     asked = (request.path, request.pattern, platemap)
     if st.session_state.get("previewed") != asked:
         with st.spinner("Looking through the folder"), TemporaryDirectory() as folder:
-            complete = _with_map(request, platemap, folder)
-            found = preview(shell.ledger(), complete)
-            if complete.platemap:
-                found.platemap = read_platemap(complete.platemap)
-                found.problems += check_platemap(found, found.platemap)
+            found = preview(shell.ledger(), _with_map(request, platemap, folder))
         st.session_state.update(preview=_summarise(found), previewed=asked)
     shown: Preview = st.session_state["preview"]
     st.subheader(f"{counted(shown.images, 'image')} found", anchor=False)
@@ -119,14 +111,11 @@ def _show_preview(request: Request, platemap: GivenMap | None) -> bool:
 
 
 def _summarise(found: Survey) -> Preview:
-    forms, faults = check_headers(found)
+    forms, ignored = check_survey(found), found.ignored_names()
     plates = [
         (p.name, p.wells, len(p.sites) or 1, len(p.timepoints), f"{p.found:,} of {p.expected:,}")
         for p in found.plates
     ]
-    ignored = defaultdict(list)
-    for file, reason in found.ignored:
-        ignored[reason].append(Path(file).name)
     tables: dict[tuple[str, ...], Sequence[Sequence[object]]] = {
         ("Plate", "Wells", "Sites", "Time points", "Images"): plates,
         ("Ignored", "Files", "For example"): [(why, len(f), f[0]) for why, f in ignored.items()],
@@ -134,19 +123,15 @@ def _summarise(found: Survey) -> Preview:
     html = markup.joined(
         markup.table(head, rows[:MOST_ROWS]) for head, rows in tables.items() if rows
     )
-    problems = [*found.problems, *faults]
-    if len(problems) > MOST_ROWS:
-        problems[MOST_ROWS:] = [f"And {counted(len(problems) - MOST_ROWS, 'more problem')}."]
     summary = [counted(len(plates), "plate") if plates else "No wells", found.layout, *forms]
-    if found.platemap:
-        wells = {(image.plate, image.well) for image in found.images if image.well}
-        mapped = sum(found.platemap.lookup(*well) is not None for well in wells)
+    if wells := found.treatments():
+        mapped = len(wells) - wells.count(None)
         summary.append(f"the plate map covers {mapped:,} of {counted(len(wells), 'well')}")
     return Preview(
         len(found.images),
         storable(" · ".join(filter(None, summary))),
         Markup(storable(html)),  # a file's name need not be Unicode
-        [storable(problem) for problem in problems],
+        [storable(problem) for problem in abridged(found.problems, MOST_ROWS, "problem")],
     )
 
 

@@ -1,14 +1,12 @@
-"""Where a model version draws its lines."""
+"""A model version's thresholds, in words."""
 
 from typing import TYPE_CHECKING
 
-from oddwell.ledger.tables import ModelVersion
-from oddwell_dashboard.text import figure, percent
+from oddwell_dashboard.text import figure
 
 if TYPE_CHECKING:
     from oddwell.rejection.base import Rejector
 
-METHODS_WITH_A_RATE = ("prototype", "chow", "dont-know")
 MEANINGS = {  # of the attributes in which the methods keep their thresholds
     "novelty_limit_": "Rejected above a novelty of",
     "along_limit_": "Ambiguous past this share of the way to another phenotype",
@@ -17,21 +15,6 @@ MEANINGS = {  # of the attributes in which the methods keep their thresholds
     "least_reliability_": "Novel below a reliability of",
     "least_lead_": "Ambiguous below a lead of",
 }
-
-
-def promised(version: ModelVersion) -> float | None:
-    """The false-reject rate that it was set to or, if its method takes none, the measured one."""
-    is_set = version.fit_settings["method"] in METHODS_WITH_A_RATE
-    return version.fit_settings["false_reject"] if is_set else version.figures["false_reject"]
-
-
-def settings(version: ModelVersion) -> list[tuple[str, object]]:
-    settings, is_set = version.fit_settings, version.fit_settings["method"] in METHODS_WITH_A_RATE
-    return [
-        ("Method", settings["method"]),
-        *settings["options"].items(),
-        ("False rejects set at", percent(settings["false_reject"]) if is_set else None),
-    ]
 
 
 def of_stored(content: bytes) -> list[tuple[str, str]]:

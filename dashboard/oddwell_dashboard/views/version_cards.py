@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 import streamlit as st
 from markupsafe import Markup
 
-from oddwell.ledger.labels import phenotype_names
-from oddwell.ledger.tables import Assay, ModelVersion
+from oddwell.results.assays import AssayView, VersionView, stored_model
 from oddwell.terms import REJECTIONS
 from oddwell.training.versions import promote
+from oddwell.wording import percent
 from oddwell_dashboard import markup, shell
-from oddwell_dashboard.colours import ACCENT, ink_on, tint
-from oddwell_dashboard.text import percent, plain
+from oddwell_dashboard.colours import ACCENT, call_colours, ink_on, tint
+from oddwell_dashboard.text import plain
 from oddwell_dashboard.views import thresholds
 
 FIGURES = {
@@ -21,46 +21,42 @@ FIGURES = {
 }
 
 
-def state(assay: Assay, version: ModelVersion) -> Markup:
-    if version.id != assay.active_version_id:
+def state(assay: AssayView, version: VersionView) -> Markup:
+    if version != assay.active:
         return Markup()
     return markup.badge("active, pinned" if assay.pinned else "active", "good")
 
 
-def compare(
-    assay: Assay, by_number: dict[int, ModelVersion], number: int, colours: dict[str, str]
-) -> None:
+def compare(assay: AssayView, number: int) -> None:
+    by_number = assay.versions
     others = [other for other in by_number if other != number]
     rival = None
     if others:
-        active = (n for n in others if by_number[n].id == assay.active_version_id)
+        active = (n for n in others if by_number[n] == assay.active)
         default = next(active, next((n for n in others if n < number), None))
         if st.query_params.get("against") == str(number):
             del st.query_params["against"]
-        rival = by_number[
-            shell.choose(
-                "Compare with",
-                others,
-                "against",
-                default=default,
-                format_func="Version {}".format,
-                width=200,
-            )
-        ]
+        against = shell.choose(
+            "Compare with",
+            others,
+            "against",
+            default=default,
+            format_func="Version {}".format,
+            width=200,
+        )
+        rival = by_number[against]
     columns = st.columns(2 if rival else 1, border=True)
     with columns[0]:
-        _card(assay, by_number[number], rival, colours)
+        _card(assay, by_number[number], rival)
     if rival:
         with columns[1]:
-            _card(assay, rival, None, colours)
+            _card(assay, rival, None)
 
 
-def _card(
-    assay: Assay, version: ModelVersion, rival: ModelVersion | None, colours: dict[str, str]
-) -> None:
+def _card(assay: AssayView, version: VersionView, rival: VersionView | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
         st.subheader(f"Version {version.number}", anchor=False)
-        if version.id == assay.active_version_id:
+        if version == assay.active:
             st.html(state(assay, version), width="content")
         elif st.button("Promote", key=f"promote-{version.id}", help="Use it for new runs."):
             promote(shell.ledger(), assay.name, version.number, shell.author())
@@ -76,23 +72,21 @@ def _card(
             help=meaning,
             height=96,  # so that the cards stay level, though only one shows differences
         )
-    with shell.ledger().read() as session:
-        today = phenotype_names(session, assay.id)
     st.markdown("**Held-out calls of each phenotype**")
-    st.html(_confusion(version, today, colours))
+    st.html(_confusion(version, assay.names, call_colours(assay)))
     st.caption(plain(version.figures["method"]))
-    st.html(markup.facts(thresholds.settings(version)))
-    if (
-        details := st.expander("Thresholds", key=f"thresholds-{version.id}", on_change="rerun")
-    ).open:
-        with shell.ledger().read() as session:
-            content = session.get_one(ModelVersion, version.id).content
-        details.html(markup.facts(thresholds.of_stored(content)))
+    rate = ("False rejects set at", version.false_reject and percent(version.false_reject))
+    st.html(
+        markup.facts([("Method", version.method), *version.fit_settings["options"].items(), rate])
+    )
+    details = st.expander("Thresholds", key=f"thresholds-{version.id}", on_change="rerun")
+    if details.open:
+        details.html(markup.facts(thresholds.of_stored(stored_model(shell.ledger(), version))))
     for caution in version.cautions:
         st.warning(plain(caution), icon=":material/warning:")
 
 
-def _confusion(version: ModelVersion, today: dict[int, str], colours: dict[str, str]) -> Markup:
+def _confusion(version: VersionView, today: dict[int, str], colours: dict[str, str]) -> Markup:
     """Under today's names, so that phenotypes merged since the fit share a row."""
     names = {phenotype["name"]: today[phenotype["id"]] for phenotype in version.phenotypes}
     trained, counts = Counter[str](), defaultdict[str, Counter[str]](Counter)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from oddwell.analysis.treatments import CONTROLS, dose_text, gather, total
-from oddwell.terms import REJECTIONS, Outcome
+from oddwell.terms import FAILED, REJECTIONS, Outcome
 
 MIXED = "mixed"  # the call when no class has more replicates than every other
 NAMING = ["compound", "dose", "dose_unit", "timepoint"]
@@ -20,18 +20,18 @@ def summarise_doses(wells: pd.DataFrame) -> pd.DataFrame:
     calls = (
         wells["phenotype"].astype(object).where(wells["outcome"] == Outcome.KNOWN, wells["outcome"])
     )
-    classes = [*sorted(set(calls[wells["outcome"] == Outcome.KNOWN])), *REJECTIONS]
+    classes = [*sorted(set(calls[wells["outcome"] == Outcome.KNOWN])), *map(str, REJECTIONS)]
     votes = np.column_stack([total(wells, calls == name) for name in classes])
     pending, unusable, errors = (
-        total(wells, wells["outcome"] == outcome) for outcome in ("pending", "unusable", "error")
+        total(wells, wells["outcome"] == outcome) for outcome in (Outcome.PENDING, *FAILED)
     )
     replicates, most = votes.sum(1), votes.max(1)
     winner, called = np.array(classes, object)[votes.argmax(1)], replicates > 0
     tied = called & ((votes == most[:, None]).sum(1) > 1)
     outcome = np.select(
         [tied, called & np.isin(winner, REJECTIONS), called, pending > 0, unusable > 0],
-        ["ambiguous", winner, "known", "pending", "unusable"],
-        "error",
+        [Outcome.AMBIGUOUS, winner, Outcome.KNOWN, Outcome.PENDING, Outcome.UNUSABLE],
+        Outcome.ERROR,
     )
     known = outcome == Outcome.KNOWN
     shares = votes / np.where(called, replicates, np.nan)[:, None]

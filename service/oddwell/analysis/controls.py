@@ -11,7 +11,7 @@ from oddwell.analysis.profiles import feature_scale
 from oddwell.terms import CALLED, Outcome, Role
 
 PASS, WARN, FAIL, NO_CONTROLS = "pass", "warn", "fail", "no controls"
-KINDS = {"negative": "solvent", "positive": "positive"}
+KINDS: dict[str, str] = {Role.NEGATIVE: "solvent", Role.POSITIVE: "positive"}
 WARN_ABOVE, FAIL_FROM = 0.2, 0.5  # the share of one kind of control that is miscalled
 FEWEST_WELLS = 3  # in each group of a comparison
 EDGE_ORDER, SIDE_ORDER, EDGE_DEVIATIONS = 0.75, 0.6, 3.0
@@ -25,7 +25,7 @@ class WellCall:
 
     row: int
     column: int
-    role: str  # "sample", "negative" or "positive"
+    role: str  # a Role
     expected: str | None
     outcome: str
     phenotype: str | None
@@ -106,7 +106,7 @@ def _judge_calls(controls: Sequence[WellCall], solvent: str | None) -> Finding:
     if not called:
         return WARN, f"No {kind} control has a usable image."
     unsure = (well.outcome == Outcome.KNOWN and not well.expected for well in called)
-    if solvent is None and kind == "positive" and any(unsure):
+    if solvent is None and kind == KINDS[Role.POSITIVE] and any(unsure):
         return WARN, "Positive controls cannot be judged: no phenotype is known as the solvent's."
     wrong = Counter(well.call for well in called if not _is_as_expected(well, solvent))
     share, lost = wrong.total() / len(called), len(controls) - len(called)

@@ -3,13 +3,13 @@
 Samples take no part, so a plate of mostly active wells cannot be centred into looking ordinary.
 """
 
-import io
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oddwell import npz
 from oddwell.analysis.profiles import feature_scale
 
 CORRECT_BY_DEFAULT = False
@@ -74,14 +74,11 @@ class ControlReference:
         return (shift * self.scale).astype(np.float32)
 
     def to_bytes(self) -> bytes:
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **vars(self))
-        return buffer.getvalue()
+        return npz.pack(**vars(self))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            return cls(**{name: array[()] for name, array in arrays.items()})
+        return cls(**npz.unpack(data))
 
 
 def _well_means(vectors: np.ndarray, wells: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oddwell.analysis.treatments import dose_text, gather, total
-from oddwell.terms import Outcome
+from oddwell.terms import Outcome, Role
 
 FITTED, ABOVE, BELOW = "fitted", "above the top dose", "below the lowest dose"
 TOO_FEW, NO_TREND = "too few doses", "no steady rise with dose"
@@ -72,7 +72,7 @@ def fit_curves(wells: pd.DataFrame, solvent_phenotype: str | None) -> list[Curve
         wells = wells.assign(images=1, changed_images=wells["outcome"] == Outcome.NOVEL)
     else:
         name = f"Share of images not called {solvent_phenotype}"
-    points = _points(wells[wells["role"] != "negative"])
+    points = _points(wells[wells["role"] != Role.NEGATIVE])
     if points.empty:
         return []
     doses, responses, replicates = (points[c].to_numpy() for c in ("dose", "response", "wells"))

@@ -1,12 +1,12 @@
 """Grouping similar images, in NumPy alone: this runs after every plate, so it must start fast."""
 
-import io
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from oddwell import npz
 from oddwell.analysis.profiles import feature_scale
 
 MOST_DIMENSIONS = 48
@@ -52,13 +52,11 @@ class Space:
         return _unit((vectors - self.centre) @ self.axes)
 
     def to_bytes(self) -> bytes:
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **asdict(self))
-        return buffer.getvalue()
+        return npz.pack(**vars(self))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls(**np.load(io.BytesIO(data), allow_pickle=False))
+        return cls(**npz.unpack(data))
 
 
 class Groups(NamedTuple):

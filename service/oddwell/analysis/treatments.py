@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from oddwell.plates.doses import to_base_unit
-from oddwell.terms import CALLED
+from oddwell.terms import CALLED, Role
 
 SERIES = ["compound", "timepoint", "dose_unit"]  # the treatments that one curve can join
 TREATMENT = [*SERIES, "dose"]
-CONTROLS = ("negative", "positive")
+CONTROLS = (Role.NEGATIVE, Role.POSITIVE)
 
 
 def gather(wells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

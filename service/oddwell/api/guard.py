@@ -7,8 +7,8 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from oddwell.exposure import allowed_hosts, is_token
-from oddwell.ledger.columns import storable
 from oddwell.settings import Settings
+from oddwell.wording import storable
 
 OPEN_PATHS = ("/health",)  # for monitors and load balancers, which hold no credential
 

@@ -1,4 +1,4 @@
-"""The routes. Each turns a request into a call of one workflow."""
+"""The routes. Each turns a request into a call of one use case."""
 
 import pathlib
 from typing import Annotated

@@ -1,15 +1,14 @@
 """What the API takes and gives, as OpenAPI publishes it."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from oddwell.ledger.lookup import LONGEST_NAME
+from oddwell.terms import Outcome
+from oddwell.wording import LONGEST_NAME
 
 LONGEST_PATH = 4096
-
-Outcome = Literal["known", "ambiguous", "novel", "unusable", "error", "pending", "unscored"]
 
 
 def _absolute(path: str) -> str:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from oddwell.cli.options import author, open_ledger
-from oddwell.cli.output import percent, progress_bar, say, show_table
+from oddwell.cli.output import progress_bar, say, show_table
+from oddwell.terms import REJECTIONS, Outcome
+from oddwell.wording import percent
 
 if TYPE_CHECKING:
     from oddwell.ledger.database import Ledger
@@ -55,13 +57,12 @@ def _compare(ledger: "Ledger", run: str, drawn: "Demo") -> None:
 
     from oddwell.analysis.compounds import rank_hits
     from oddwell.results.decisions import Results
-    from oddwell.terms import REJECTIONS
+    from oddwell.results.runs import run_view
 
-    with ledger.read() as session:
-        results = Results.of(session, run)
-        images, wells = pd.concat(results.image_pages(session)), results.wells(session)
+    results = Results(run_view(ledger, run))
+    images, wells = pd.concat(results.image_pages()), results.wells()
     rows = []
-    for truth in (*drawn.known, *drawn.unseen, "unusable"):
+    for truth in (*drawn.known, *drawn.unseen, Outcome.UNUSABLE):
         own = images[images.file.map(drawn.truth) == truth]
         rejected = own.outcome.isin(REJECTIONS)
         if truth in drawn.unseen:

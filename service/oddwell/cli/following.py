@@ -8,13 +8,13 @@ from contextlib import contextmanager
 import typer
 
 from oddwell.analysis.controls import FAIL, NO_CONTROLS, PASS, WARN
-from oddwell.cli.output import percent, progress_bar, say, show_table
-from oddwell.errors import OddwellError
+from oddwell.cli.output import progress_bar, say, show_table
 from oddwell.ledger.database import Ledger
-from oddwell.ledger.lookup import find_run
-from oddwell.results.status import RunStatus, list_errors, plate_verdicts, run_status
+from oddwell.results.runs import run_view
+from oddwell.results.status import RunStatus, run_status
 from oddwell.screening.runs import wait_for_run
-from oddwell.wording import counted
+from oddwell.terms import Outcome, Purpose, RunState
+from oddwell.wording import counted, percent
 
 ERRORS_SHOWN = PLATES_SHOWN = 10
 WORST_FIRST = (FAIL, WARN, NO_CONTROLS, PASS)
@@ -38,24 +38,19 @@ def follow(ledger: Ledger, name: str) -> RunStatus:
     """Wait with a progress bar. Raises unless the run finishes."""
     try:
         with run_progress() as show:
-            status = wait_for_run(ledger, name, show)
+            return wait_for_run(ledger, name, show).require_finished()
     except KeyboardInterrupt:
         say(f"Stopped. Finished work is kept; go on with: oddwell resume {shlex.quote(name)}")
         raise typer.Exit(130) from None
-    if status.state == "cancelled":
-        raise OddwellError(f"Run {name!r} was cancelled.")
-    if status.state == "failed":
-        raise OddwellError(f"Run {name!r} failed. {status.hold_up}")
-    return status
 
 
 def show_run(ledger: Ledger, name: str) -> None:
     status = run_status(ledger, name)
     model = f"model version {status.model_version}" if status.model_version else "no model"
-    if status.purpose == "training":
+    if status.purpose == Purpose.TRAINING:
         model = "training"
     say(f"Run {status.name}: {status.state} (assay {status.assay}, {model})", "bold")
-    progress = f"{status.done:,} of {counted(status.images, 'image')}"
+    progress = status.progress
     if status.activity:
         progress += f", {status.activity}"
     if status.images_per_second and status.seconds_left is not None:
@@ -63,31 +58,26 @@ def show_run(ledger: Ledger, name: str) -> None:
     say(progress)
     if status.hold_up:
         say(status.hold_up, "yellow")
-    counts = status.phenotypes | {o: n for o, n in status.outcomes.items() if o != "known"}
-    if counts and status.purpose == "screening":
+    if status.calls and status.purpose == Purpose.SCREENING:
         say()
-        rows = [(call, n, percent(n / status.images)) for call, n in counts.items()]
+        rows = [(call, n, percent(n / status.images)) for call, n in status.calls.items()]
         show_table(("Call", "Images", "Share"), rows)
-    if status.state == "finished" and model == "no model":
+    if status.state == RunState.FINISHED and model == "no model":
         say("\nName its groups on the dashboard's Review page, or train and then rescore it.")
     _show_plates(ledger, name)
     show_errors(ledger, status)
 
 
 def show_errors(ledger: Ledger, status: RunStatus) -> None:
-    if count := status.outcomes.get("error"):
+    if count := status.outcomes.get(Outcome.ERROR):
         say(f"\nImages that could not be read: {count:,}", "yellow")
-        with ledger.read() as session:
-            for file, cause in list_errors(
-                session, find_run(session, status.name).id, ERRORS_SHOWN
-            ):
-                say(f"  {file}: {cause}")
+        for file, cause in run_view(ledger, status.name).errors(ERRORS_SHOWN):
+            say(f"  {file}: {cause}")
         say(f"Once they are mended: oddwell retry {shlex.quote(status.name)}")
 
 
 def _show_plates(ledger: Ledger, name: str) -> None:
-    with ledger.read() as session:
-        verdicts = plate_verdicts(session, find_run(session, name))
+    verdicts = {p.name: p.verdict for p in run_view(ledger, name).plates() if p.verdict}
     if all(verdict["status"] == NO_CONTROLS for verdict in verdicts.values()):
         if verdicts:
             say("\nNo plate has control wells, so none could be checked.")

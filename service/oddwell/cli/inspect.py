@@ -1,7 +1,7 @@
 """`oddwell inspect`: the dry run."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oddwell.cli.output import say, show_table
+from oddwell.terms import Role
 from oddwell.wording import counted
 
 if TYPE_CHECKING:
@@ -31,17 +32,14 @@ def inspect(
     ] = False,
 ) -> None:
     """Show what would be submitted, what is ignored and what is missing. Nothing is stored."""
-    from oddwell.plates.checks import check_headers, check_platemap
+    from oddwell.plates.checks import check_survey
     from oddwell.plates.platemap import read_platemap
     from oddwell.plates.survey import survey
 
     given = read_platemap(platemap) if platemap else None
     found = survey(path, pattern=pattern, labelled=labelled, mapped=given.plates if given else ())
-    found.platemap = given or found.platemap
-    if given:
-        found.problems += check_platemap(found, given)
-    forms, problems = check_headers(found)
-    found.problems += problems
+    found.given_map = given
+    forms = check_survey(found)
     if as_json:
         typer.echo(json.dumps(found.to_json() | {"forms": forms}))
     else:
@@ -72,26 +70,19 @@ def _report(found: "Survey", forms: list[str]) -> None:
     )
     labels = Counter(image.label for image in found.images if image.label)
     _table(("Label", "Images"), sorted(labels.items()))
-    if found.platemap:
-        wells = {(image.plate, image.well) for image in found.images if image.well}
-        given = [t for plate, well in wells if (t := found.platemap.lookup(plate, well))]
+    if found.given_map or found.platemap:
+        given = [treatment for treatment in found.treatments() if treatment]
         roles = Counter(treatment.role for treatment in given)
-        compounds = {t.compound for t in given if t.compound and t.role == "sample"}
+        compounds = {t.compound for t in given if t.compound and t.role == Role.SAMPLE}
         say(
             f"Plate map: {counted(len(compounds), 'compound')} in "
-            f"{counted(roles['sample'], 'well')}, {roles['negative']} negative and "
-            f"{roles['positive']} positive control wells\n"
+            f"{counted(roles[Role.SAMPLE], 'well')}, {roles[Role.NEGATIVE]} negative and "
+            f"{roles[Role.POSITIVE]} positive control wells\n"
         )
-    ignored = defaultdict(list)
-    for file, reason in found.ignored:
-        ignored[reason].append(file)
-    _table(
-        ("Ignored", "Files", "For example"),
-        [
-            (reason, len(files), ", ".join(Path(file).name for file in files[:3]))
-            for reason, files in ignored.items()
-        ],
-    )
+    ignored = [
+        (why, len(names), ", ".join(names[:3])) for why, names in found.ignored_names().items()
+    ]
+    _table(("Ignored", "Files", "For example"), ignored)
     for problem in found.problems[:MAX_ROWS]:
         say(problem, "yellow")
     _say_more(len(found.problems), "more problem")

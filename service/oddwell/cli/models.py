@@ -5,58 +5,43 @@ from typing import Annotated
 from typer import Argument, Option
 
 from oddwell.cli.options import AssayName, author, open_ledger
-from oddwell.cli.output import percent, say, show_table
+from oddwell.cli.output import say, show_table
+from oddwell.wording import percent
 
 FIGURES = ("known", "false_reject", "left_out_rejection")
+EVENTS_SHOWN = 20
 
 
 def models(
     assay: Annotated[str | None, Option(metavar="NAME", help="Default: every assay.")] = None,
 ) -> None:
     """List model versions with their held-out figures, refits and promotions."""
-    from oddwell.ledger.lookup import find_assay, list_assays, list_versions
-    from oddwell.training.refit import list_refits
-    from oddwell.training.versions import history
+    from oddwell.results.assays import assay_names, assay_view
+    from oddwell.results.fits import history
 
-    with open_ledger().read() as session:
-        assays = [find_assay(session, assay)] if assay else list_assays(session)
-        if not assays:
-            say("There is no assay yet. Start with `oddwell train --help`.")
-        for found in assays:
-            say(f"Assay {found.name}", "bold")
-            versions = list_versions(session, found.id)
-            active = "pinned" if found.pinned else "active"
-            rows = [
-                (
-                    *(v.number, active if v.id == found.active_version_id else ""),
-                    *(
-                        v.fit_settings["method"],
-                        len(v.phenotypes),
-                        sum(p["images"] for p in v.phenotypes),
-                    ),
-                    *(percent(v.figures[name]) for name in FIGURES),
-                )
-                for v in versions
-            ]
-            headers = ("Version", "", "Method", "Phenotypes", "Images")
-            show_table((*headers, "Known", "False rejects", "Left-out rejection"), rows)
-            numbers = {version.id: version.number for version in versions}
-            events = [
-                (
-                    event.created_at,
-                    event.author,
-                    f"{event.action}: version {numbers[event.version_id]}",
-                )
-                for event in history(session, found.id)
-            ] + [
-                (refit.created_at, refit.author, f"fit {refit.outcome}: {refit.reason}")
-                for refit in list_refits(session, found.id)
-            ]
-            newest = sorted(events, reverse=True)[:20]
-            say()
-            dated = [(f"{when.astimezone():%Y-%m-%d %H:%M}", *rest) for when, *rest in newest]
-            show_table(("When", "Who", "What"), dated)
-            say()
+    ledger = open_ledger()
+    names = [assay] if assay else assay_names(ledger)
+    if not names:
+        say("There is no assay yet. Start with `oddwell train --help`.")
+    for found in (assay_view(ledger, name) for name in names):
+        say(f"Assay {found.name}", "bold")
+        active = "pinned" if found.pinned else "active"
+        rows = [
+            (
+                *(v.number, active * (v is found.active), v.method, len(v.phenotypes), v.images),
+                *(percent(v.figures[name]) for name in FIGURES),
+            )
+            for v in found.versions.values()
+        ]
+        headers = ("Version", "", "Method", "Phenotypes", "Images")
+        show_table((*headers, "Known", "False rejects", "Left-out rejection"), rows)
+        events = []
+        for when, who, action, outcome, reason, number in history(ledger, found.id, EVENTS_SHOWN):
+            what = f"{action} {outcome}: {reason}" if outcome else f"{action}: version {number}"
+            events.append((f"{when.astimezone():%Y-%m-%d %H:%M}", who, what))
+        say()
+        show_table(("When", "Who", "What"), events[:EVENTS_SHOWN])
+        say()
 
 
 def promote(
@@ -102,17 +87,14 @@ def schedule(
     """Show or set when an assay refits."""
     from zoneinfo import ZoneInfo
 
-    from oddwell.jobs.cron import next_due, schedule_text
-    from oddwell.ledger.columns import utc_now
-    from oddwell.ledger.lookup import find_assay
+    from oddwell.results.assays import assay_view
     from oddwell.training.schedule import set_schedule
 
     ledger = open_ledger()
     if when or timezone:
         set_schedule(ledger, assay, when, timezone)
-    with ledger.read() as session:
-        found = find_assay(session, assay)
-    say(f"Refits of {found.name}: {schedule_text(found)} ({found.timezone}).")
-    if due := next_due(found, utc_now()):
-        local = due.astimezone(ZoneInfo(found.timezone))
+    found = assay_view(ledger, assay)
+    say(f"Refits of {found.name}: {found.schedule} ({found.timezone}).")
+    if found.next_refit:
+        local = found.next_refit.astimezone(ZoneInfo(found.timezone))
         say(f"The next is at {local:%Y-%m-%d %H:%M}, if `oddwell up` or a scheduler is running.")

@@ -37,10 +37,6 @@ def complain(message: str) -> None:
     console(stderr=True).print(plain(f"Error: {message}", "red"), soft_wrap=True)
 
 
-def percent(share: float | None) -> str:
-    return "–" if share is None else f"{share:.1%}"
-
-
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [[f"{c:,}" if isinstance(c, int) else c for c in row] for row in rows]
     table = Table(box=None, pad_edge=False)

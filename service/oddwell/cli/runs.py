@@ -10,7 +10,10 @@ from oddwell.cli import options
 from oddwell.cli.options import AssayName, Pattern, PlateMapFile, RunName, author, open_ledger
 from oddwell.cli.output import say, show_table, warn
 from oddwell.errors import InputError
+from oddwell.terms import Outcome, Purpose, RunState
 from oddwell.wording import counted
+
+RUNS_LISTED = 20
 
 Wait = Annotated[bool, Option("--wait/--no-wait", help="Wait for the run to finish.")]
 
@@ -36,13 +39,13 @@ def submit(
     weights: options.Weights = None,
 ) -> None:
     """Screen images with an assay's active model."""
-    from oddwell.intake import submit as workflow
+    from oddwell.intake import submit as intake
 
     if not new_assay and (channels or projection or grid or weights):
         raise InputError("--channels, --projection, --grid and --weights go with --new-assay.")
     imaging = options.imaging(channels, projection, grid, weights) if new_assay else None
-    request = workflow.Request(path, assay, author(), name, platemap, pattern, new_assay=imaging)
-    submission = workflow.submit(open_ledger(), request)
+    request = intake.Request(path, assay, author(), name, platemap, pattern, new_assay=imaging)
+    submission = intake.submit(open_ledger(), request)
     if submission.is_new:
         say(f"Submitted {counted(submission.images, 'image')} as run {submission.run}.")
     else:
@@ -63,7 +66,8 @@ def status(
     from dataclasses import asdict
 
     from oddwell.cli.following import show_run
-    from oddwell.results.status import list_runs, run_status
+    from oddwell.results.runs import list_runs
+    from oddwell.results.status import run_status
 
     ledger = open_ledger()
     if run is not None:
@@ -72,9 +76,7 @@ def status(
             return print(json.dumps(asdict(found), default=str))
         show_run(ledger, run)
         return warn(found.notes)
-    with ledger.read() as session:
-        names = [listed.name for listed in list_runs(session)]
-    runs = [run_status(ledger, name) for name in names]
+    runs = [run_status(ledger, listed.name) for listed in list_runs(ledger, limit=RUNS_LISTED)]
     if as_json:
         return print(json.dumps([asdict(found) for found in runs], default=str))
     if not runs:
@@ -82,7 +84,7 @@ def status(
     rows = [
         (
             *(found.name, found.assay, found.state, found.done, found.images),
-            *(found.outcomes.get(outcome, 0) for outcome in ("novel", "error")),
+            *(found.outcomes.get(outcome, 0) for outcome in (Outcome.NOVEL, Outcome.ERROR)),
             f"{found.created_at.astimezone():%Y-%m-%d %H:%M}",
         )
         for found in runs
@@ -109,11 +111,9 @@ def export(
     ] = None,
 ) -> None:
     """Write a run's decisions or features to a file."""
-    from oddwell.results import export as workflow
+    from oddwell.results.export import export as write
 
-    rows = workflow.export(
-        open_ledger(), run, level, output, version=version, with_features=features
-    )
+    rows = write(open_ledger(), run, level, output, version=version, with_features=features)
     say(f"Wrote {counted(rows, 'row')} to {output}.")
 
 
@@ -124,7 +124,7 @@ def platemap(run: RunName, file: Annotated[Path, Argument(help="The plate map.")
     from oddwell.results.status import run_status
 
     ledger = open_ledger()
-    had_finished = run_status(ledger, run).state == "finished"
+    had_finished = run_status(ledger, run).state == RunState.FINISHED
     warn(attach_platemap(ledger, run, file))
     if had_finished:
         follow(ledger, run)
@@ -173,7 +173,7 @@ def resume(run: RunName, wait: Wait = True) -> None:
         if hold_up := run_status(ledger, run).hold_up:
             warn([hold_up])
         say(f"Follow it with: oddwell status {shlex.quote(run)}")
-    elif follow(ledger, run).purpose == "training":
+    elif follow(ledger, run).purpose == Purpose.TRAINING:
         show_training(ledger, run)
     else:
         show_run(ledger, run)
@@ -196,22 +196,21 @@ def rescore(
     wait: Wait = True,
 ) -> None:
     """Decide a run again with another model version. The old decisions are kept."""
-    from oddwell.results.decisions import Results, changes
+    from oddwell.results.calls import changes
+    from oddwell.results.runs import run_view
     from oddwell.screening import runs
 
     ledger = open_ledger()
-    with ledger.read() as session:
-        before = Results.of(session, run)
+    before = run_view(ledger, run).version
     runs.rescore(ledger, run, version)
     resume(run, wait)
-    with ledger.read() as session:
-        after = Results.of(session, run)
-        if before.version_id == after.version_id:
-            say("\nThe run already had that version. The Runs page shows what a rescore changed.")
-        elif wait and before.version_id and after.version_id:
-            moved = changes(session, after.run_id, before.version_id, after.version_id)
-            numbers = [results.provenance["model_version"] for results in (before, after)]
-            say(f"\nCalls changed since version {numbers[0]}: {moved.images.sum():,}", "bold")
-            if len(moved):
-                headers = [*(f"Version {number}" for number in numbers), "Images"]
-                show_table(headers, moved.to_numpy().tolist())
+    after = run_view(ledger, run)
+    if before == after.version:
+        say("\nThe run already had that version. The Runs page shows what a rescore changed.")
+    elif wait and before and after.version:
+        moved = changes(after, before.id)
+        say(f"\nCalls changed since version {before.number}: {sum(n for *_, n in moved):,}", "bold")
+        if moved:
+            show_table(
+                (f"Version {before.number}", f"Version {after.version.number}", "Images"), moved
+            )

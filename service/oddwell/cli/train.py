@@ -7,14 +7,15 @@ from typer import Option
 
 from oddwell.cli import options
 from oddwell.cli.options import AssayName, author, open_ledger
-from oddwell.cli.output import percent, say, show_table, warn
+from oddwell.cli.output import say, show_table, warn
 from oddwell.errors import InputError
-from oddwell.rejection.methods import DEFAULT_METHOD, METHODS, make_rejector
-from oddwell.wording import counted
+from oddwell.rejection.methods import DEFAULT_METHOD, METHODS
+from oddwell.terms import RefitOutcome
+from oddwell.wording import counted, percent
 
 if TYPE_CHECKING:
     from oddwell.ledger.database import Ledger
-    from oddwell.ledger.tables import Refit
+    from oddwell.results.fits import Fit
 
 
 def train(
@@ -50,14 +51,14 @@ def train(
     Training again keeps the active version's method and settings, unless you name others.
     """
     from oddwell.cli.following import follow
-    from oddwell.training import train as workflow
+    from oddwell.training import train as training
 
     ledger = open_ledger()
-    settings = workflow.FitSettings(
+    settings = training.FitSettings(
         method, dict(map(_setting, option or ())), false_reject, correct_plates, control
     )
     imaging = options.imaging(channels, projection, grid, weights)
-    run = workflow.train(
+    run = training.train(
         ledger, labels, assay, author(), settings, imaging, platemap=platemap, pattern=pattern
     )
     warn(follow(ledger, run).notes)
@@ -82,40 +83,32 @@ def refit(
     if not wait:
         return say("The refit is queued. `oddwell models` will show its outcome.")
     with console(stderr=True).status("Refitting"):
-        outcome = wait_for_refit(ledger, refit_id)
-    return _show_outcome(ledger, outcome)
+        fit = wait_for_refit(ledger, refit_id)
+    return _show_fit(ledger, assay, fit)
 
 
 def show_training(ledger: "Ledger", run: str) -> None:
     from oddwell.cli.following import show_errors
-    from oddwell.ledger.lookup import find_run
+    from oddwell.results.fits import training_fit
     from oddwell.results.status import run_status
-    from oddwell.training.train import training_outcome
 
-    with ledger.read() as session:
-        outcome = training_outcome(session, find_run(session, run).id)
-    if outcome:
-        _show_outcome(ledger, outcome)
-    show_errors(ledger, run_status(ledger, run))
+    status = run_status(ledger, run)
+    _show_fit(ledger, status.assay, training_fit(ledger, run))
+    show_errors(ledger, status)
 
 
-def _show_outcome(ledger: "Ledger", refit: "Refit") -> None:
-    from oddwell.ledger.lookup import version_or_none
-    from oddwell.ledger.tables import Assay
+def _show_fit(ledger: "Ledger", assay_name: str, fit: "Fit") -> None:
+    from oddwell.results.assays import assay_view
 
-    with ledger.read() as session:
-        assay = session.get_one(Assay, refit.assay_id).name
-        version = version_or_none(session, refit.version_id)
-    if version is None:
-        return say(f"No new version of {assay}. {refit.reason}")
-    state = "is now active" if refit.outcome == "promoted" else "waits, and is not active"
-    say(f"Version {version.number} of {assay} {state}. {refit.reason}", "bold")
-    settings, figures = version.fit_settings, version.figures
-    rate = (
-        make_rejector(settings["method"], settings["false_reject"]).get_params().get("false_reject")
-    )
+    assay = assay_view(ledger, assay_name)
+    if fit.version is None:
+        return say(f"No new version of {assay.name}. {fit.reason}")
+    version, figures = assay.versions[fit.version], fit.figures
+    state = "is now active" if fit.outcome == RefitOutcome.PROMOTED else "waits, and is not active"
+    say(f"Version {fit.version} of {assay.name} {state}. {fit.reason}", "bold")
+    rate = version.false_reject
     setting = f"false rejects set at {percent(rate)}" if rate else "which takes no --false-reject"
-    say(f"Method {settings['method']}, {setting}.\n")
+    say(f"Method {version.method}, {setting}.\n")
     show_table(("Phenotype", "Images"), [(p["name"], p["images"]) for p in version.phenotypes])
     say()
     rows = (
@@ -125,7 +118,7 @@ def _show_outcome(ledger: "Ledger", refit: "Refit") -> None:
     )
     show_table(("On held-out images", ""), rows)
     say(figures["method"], "dim")
-    return warn(version.cautions)
+    return warn(fit.cautions)
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -1,7 +1,6 @@
 """Everything that turns an assay's pixels into features, in a form that can be stored."""
 
 import hashlib
-import io
 import json
 import os
 import subprocess
@@ -16,6 +15,7 @@ from typing import Self
 
 import numpy as np
 
+from oddwell import npz
 from oddwell.errors import InputError, OddwellError
 from oddwell.features.pooling import COARSE, FINE
 from oddwell.features.recipes import RECIPES, newest_recipe
@@ -38,21 +38,14 @@ class Network:
         return _digest(self.weights, self._settings())
 
     def to_bytes(self) -> bytes:
-        buffer = io.BytesIO()
-        np.savez(
-            buffer,
-            allow_pickle=False,
-            settings=np.array(self._settings()),
-            graph=np.frombuffer(self.graph, np.uint8),
-            **self.weights,
-        )
-        return buffer.getvalue()
+        graph = np.frombuffer(self.graph, np.uint8)
+        return npz.pack(settings=self._settings(), graph=graph, **self.weights)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         try:
-            arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False))
-            settings, graph = json.loads(arrays.pop("settings").item()), arrays.pop("graph")
+            arrays = npz.unpack(data)
+            settings, graph = json.loads(arrays.pop("settings")), arrays.pop("graph")
             if settings["recipe"] not in RECIPES:
                 raise ValueError(f"its recipe, {settings['recipe']}, needs a newer Oddwell")
             preprocessing = Preprocessing.from_json(settings["preprocessing"])

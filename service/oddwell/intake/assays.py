@@ -3,24 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from oddwell.errors import ConflictError, ImageError, InputError
 from oddwell.imaging.preprocessing import Preprocessing
-from oddwell.imaging.reading import match_channels, probe_header, read_header
+from oddwell.imaging.reading import match_channels, probe_header
 from oddwell.imaging.source import Header
 from oddwell.jobs.cron import NIGHTLY, lab_timezone
 from oddwell.ledger.database import upsert
 from oddwell.ledger.lookup import clean_name, find_assay, lock_assay
 from oddwell.ledger.tables import Assay, Job
+from oddwell.plates.checks import evenly, read_headers, within_files
 from oddwell.plates.survey import FoundImage
 from oddwell.settings import Settings
 from oddwell.terms import JobKind, JobState
-
-T = TypeVar("T")
 
 IMAGES_PROBED = 32  # for their size and channels; a colour image has to be decoded
 FILES_OPENED = 500  # so that a damaged file in a plate is named at once
@@ -44,25 +42,14 @@ class Sample:
     faults: dict[str, str]
 
 
-def evenly(items: Sequence[T], count: int) -> list[T]:
-    count = min(count, len(items))
-    return [items[index * len(items) // count] for index in range(count)]
-
-
 def sample_headers(images: Sequence[FoundImage]) -> Sample:
-    sample = Sample({}, {})
     sound = [image for image in images if not image.problem]
-    probed = evenly(sound, IMAGES_PROBED)
-    opened = evenly(sound, FILES_OPENED // len(sound[0].source.parts)) if sound else []
-    for number, image in enumerate([*probed, *opened]):
-        try:
-            if number < len(probed):
-                sample.headers[image.file] = probe_header(image.source)
-            else:
-                read_header(image.source)
-        except (ImageError, OSError) as error:
-            sample.faults[image.file] = str(error)
-    return sample
+    probed = list(read_headers(evenly(sound, IMAGES_PROBED), probe_header))
+    opened = [*probed, *read_headers(within_files(sound, FILES_OPENED))]
+    return Sample(
+        {image.file: header for image, header in probed if isinstance(header, Header)},
+        {image.file: fault for image, fault in opened if isinstance(fault, str)},
+    )
 
 
 def ensure_assay(
@@ -96,7 +83,7 @@ def ensure_assay(
 
 
 def check_sample(assay: Assay, sample: Sample) -> list[str]:
-    """Refuse images of another kind before they are queued. A few odd ones only earn a note."""
+    """Refuse images of another kind before they are queued. A few odd ones only get a note."""
     preprocessing, misfits = Preprocessing.from_json(assay.preprocessing), {}
     for file, header in sample.headers.items():
         try:

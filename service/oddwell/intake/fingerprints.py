@@ -8,8 +8,8 @@ from pathlib import Path
 
 from oddwell.errors import ImageError
 from oddwell.imaging.reading import content_digest
-from oddwell.intake.assays import evenly
 from oddwell.intake.register import plate_of
+from oddwell.plates.checks import evenly
 from oddwell.plates.platemap import PlateMap
 from oddwell.plates.survey import FoundImage
 

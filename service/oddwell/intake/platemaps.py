@@ -10,23 +10,25 @@ from oddwell.errors import InputError
 from oddwell.jobs import stages
 from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.tables import Image, Plate, PlateWell, Run
+from oddwell.plates.checks import name_plates, platemap_gaps
 from oddwell.plates.platemap import PlateMap, Treatment, read_platemap
 from oddwell.plates.wells import Well
 from oddwell.screening.runs import changing
 from oddwell.terms import Purpose, Role, RunState
-from oddwell.wording import some
+from oddwell.wording import EXAMPLES, abridged
 
 UNTREATED = dict.fromkeys(("compound", "dose", "dose_unit", "expected", "extra")) | {
     "role": Role.SAMPLE
 }
 
 
-def attach_platemap(ledger: Ledger, run_name: str, path: Path) -> list[str]:
+def attach_platemap(ledger: Ledger, run_name: str, platemap: Path | PlateMap) -> list[str]:
     """Replace the map of the plates that the file covers, and say what does not match.
 
     Decisions stay as they are. A worker judges the plates again by their new controls.
     """
-    platemap = read_platemap(path)
+    if not isinstance(platemap, PlateMap):
+        platemap = read_platemap(platemap)
     with changing(ledger, run_name) as (session, run):
         notes = apply_platemap(session, run, platemap)
         if run.purpose == Purpose.SCREENING and run.state in (RunState.RUNNING, RunState.FINISHED):
@@ -38,29 +40,32 @@ def apply_platemap(session: Session, run: Run, platemap: PlateMap) -> list[str]:
     plates = session.scalars(select(Plate).where(Plate.run_id == run.id).order_by(Plate.id)).all()
     if not plates:
         raise InputError(f"The plate map cannot be used: no image of {run.name!r} names its well.")
-    uncovered, unlisted = [], 0
-    for plate in plates:
-        if treatments := platemap.wells(plate.name):
-            unlisted += _replace_treatments(session, plate, treatments)
-        else:
-            uncovered.append(plate.name)
-    if len(uncovered) == len(plates):
+    if not any(platemap.wells(plate.name) for plate in plates):
         raise InputError(
-            f"The plate map is for {_some(platemap.plates)}, but the images are of "
-            f"{_some(uncovered)}. Correct the plate's name in the map, or leave that column out."
+            f"The plate map is for {name_plates(platemap.plates)}, but the images are of "
+            f"{name_plates([plate.name for plate in plates])}. "
+            "Correct the plate's name in the map, or leave that column out."
         )
-    notes = [f"The plate map leaves out {_some(uncovered)}."] if uncovered else []
-    return notes + ([f"Imaged wells missing from the plate map: {unlisted:,}."] if unlisted else [])
+    imaged = {}
+    for plate in plates:
+        treatments = platemap.wells(plate.name)
+        imaged[plate.name] = (
+            _replace_treatments(session, plate, treatments) if treatments else set()
+        )
+    return abridged(platemap_gaps(imaged, platemap), EXAMPLES, "incomplete plate")
 
 
-def _replace_treatments(session: Session, plate: Plate, treatments: dict[Well, Treatment]) -> int:
-    """Give the number of imaged wells that the map does not list."""
+def _replace_treatments(
+    session: Session, plate: Plate, treatments: dict[Well, Treatment]
+) -> set[Well]:
+    """Give the plate's imaged wells."""
     on_plate = PlateWell.plate_id == plate.id
     imaged = exists().where(Image.well_id == PlateWell.id)
     options = {"synchronize_session": False}
     session.execute(delete(PlateWell).where(on_plate, ~imaged), execution_options=options)
     cleared = update(PlateWell).where(on_plate).values(UNTREATED)
-    wells = session.scalars(cleared.returning(PlateWell.name), execution_options=options).all()
+    places = cleared.returning(PlateWell.row, PlateWell.column)
+    wells = {Well(*place) for place in session.execute(places, execution_options=options)}
     rows = [
         asdict(treatment)
         | {"plate_id": plate.id, "row": well.row, "column": well.column, "name": well.name}
@@ -71,9 +76,4 @@ def _replace_treatments(session: Session, plate: Plate, treatments: dict[Well, T
     changes = {name: insert.excluded[name] for name in UNTREATED}
     key = ["plate_id", "row", "column"]
     session.execute(insert.on_conflict_do_update(index_elements=key, set_=changes), rows)
-    return len(set(wells) - {well.name for well in treatments})
-
-
-def _some(plates: list[str]) -> str:
-    names = some((repr(name) if name else "without a name" for name in plates), len(plates))
-    return f"plate{'s' if len(plates) > 1 else ''} {names}"
+    return wells

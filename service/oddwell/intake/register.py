@@ -13,14 +13,12 @@ from sqlalchemy.orm import Session
 from oddwell.errors import ConflictError, InputError
 from oddwell.intake.platemaps import apply_platemap
 from oddwell.jobs import stages
-from oddwell.ledger.columns import storable
 from oddwell.ledger.database import insert_rows
-from oddwell.ledger.lookup import LONGEST_NAME
 from oddwell.ledger.tables import Assay, Image, Plate, PlateWell, Run
 from oddwell.plates.platemap import PlateMap
 from oddwell.plates.survey import NO_LABEL, FoundImage, Survey
 from oddwell.terms import RunState
-from oddwell.wording import counted
+from oddwell.wording import LONGEST_NAME, counted, storable
 
 MOST_NOTES = 20
 

@@ -12,7 +12,6 @@ from oddwell.intake.fingerprints import listing_fingerprint, plate_fingerprints
 from oddwell.intake.platemaps import attach_platemap
 from oddwell.intake.register import free_name, register, require_images
 from oddwell.jobs.broker import wake_workers
-from oddwell.ledger.columns import storable
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import clean_name, find_assay
 from oddwell.ledger.tables import Assay, Plate, Run
@@ -20,6 +19,7 @@ from oddwell.plates.platemap import read_platemap
 from oddwell.plates.survey import Survey, survey
 from oddwell.screening.runs import resume
 from oddwell.terms import Purpose
+from oddwell.wording import storable
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,10 @@ def preview(ledger: Ledger, request: Request) -> Survey:
     allowed = ledger.settings.confine if request.confined else None
     if allowed and request.platemap and not request.platemap_is_upload:
         allowed(request.platemap)
-    mapped = read_platemap(request.platemap).plates if request.platemap else ()
-    return survey(request.path, pattern=request.pattern, allowed=allowed, mapped=mapped)
+    platemap = read_platemap(request.platemap) if request.platemap else None
+    mapped = platemap.plates if platemap else ()
+    found = survey(request.path, pattern=request.pattern, allowed=allowed, mapped=mapped)
+    return replace(found, given_map=platemap)
 
 
 def submit(ledger: Ledger, request: Request) -> Submission:
@@ -64,9 +66,10 @@ def submit(ledger: Ledger, request: Request) -> Submission:
             find_assay(session, request.assay)
         if earlier := _by_key(session, request):
             return Submission(earlier.name, earlier.images, False, earlier.notes)
-    submission = submit_found(ledger, request, preview(ledger, request))
-    if request.platemap and not submission.is_new:  # people submit again to correct the map
-        notes = attach_platemap(ledger, submission.run, request.platemap)
+    found = preview(ledger, request)
+    submission = submit_found(ledger, request, found)
+    if found.given_map and not submission.is_new:  # people submit again to correct the map
+        notes = attach_platemap(ledger, submission.run, found.given_map)
         submission = replace(submission, notes=notes)
     resume(ledger, submission.run)
     return submission
@@ -77,7 +80,6 @@ def submit_found(
 ) -> Submission:
     require_images(found, request.path)
     name = None if request.name is None else clean_name(request.name, "a run")
-    platemap = read_platemap(request.platemap) if request.platemap else None
     sample, imaging = sample_headers(found.images), request.new_assay or Imaging()
     fingerprint = listing_fingerprint(found.images, found.platemap)
     plates, path = plate_fingerprints(found.images), request.path.absolute()
@@ -98,7 +100,7 @@ def submit_found(
                 notes=check_sample(assay, sample),
                 author=request.author,
             )
-            register(session, run, found, platemap)
+            register(session, run, found, found.given_map)
             run.notes = [*_note_repeats(session, run, plates), *run.notes]
     wake_workers(ledger)
     return Submission(run.name, run.images, is_new, run.notes)

@@ -1,10 +1,10 @@
 """Copying the embedded database while it is in use."""
 
-import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from oddwell.drafts import draft_of
 from oddwell.errors import ConflictError, InputError, NotFoundError, OddwellError
 from oddwell.ledger.database import SQLITE_PATIENCE_SECONDS, database_url
 from oddwell.settings import Settings
@@ -23,19 +23,15 @@ def back_up(settings: Settings, file: Path) -> None:
         raise NotFoundError(f"There is no database at {source}. Check ODDWELL_HOME.")
     if file.exists():
         raise ConflictError(f"{file} exists, and a backup replaces nothing. Name a new file.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{os.getpid()}-{file.name}")
     try:
         with (
+            draft_of(file) as draft,
             closing(sqlite3.connect(source, timeout=SQLITE_PATIENCE_SECONDS)) as live,
             closing(sqlite3.connect(draft)) as copy,
         ):
             live.backup(copy)  # in one step, which writers neither wait for nor restart
             (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
-        if verdict != "ok":
-            raise OddwellError(f"{source} is damaged, so no backup was made: {verdict}")
-        draft.replace(file)
+            if verdict != "ok":
+                raise OddwellError(f"{source} is damaged, so no backup was made: {verdict}")
     except sqlite3.Error as error:
         raise OddwellError(f"{source} could not be copied to {file}: {error}.") from None
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,14 +1,26 @@
-"""Finding assays, runs and model versions by the names that people use."""
+"""Finding assays, runs and model versions by the names that people use, and single reads."""
 
 import unicodedata
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Executable, select
 from sqlalchemy.orm import Session
 
 from oddwell.errors import InputError, NotFoundError
+from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Assay, ModelVersion, Run
+from oddwell.wording import LONGEST_NAME
 
-LONGEST_NAME = 200
+
+def read_rows(ledger: Ledger, query: Executable) -> list[Any]:
+    with ledger.engine.connect() as connection:
+        return list(connection.execute(query).all())
+
+
+def read_value(ledger: Ledger, query: Executable) -> Any:
+    """The first column of the first row, or None."""
+    with ledger.engine.connect() as connection:
+        return connection.scalar(query)
 
 
 def clean_name(name: str, what: str) -> str:

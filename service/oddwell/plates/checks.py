@@ -1,59 +1,95 @@
 """Checks of a survey that need more than file names: the plate map, and the images' headers."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from oddwell.errors import ImageError
 from oddwell.imaging.reading import read_header
-from oddwell.plates.findings import Survey
+from oddwell.imaging.source import Header, ImageSource
+from oddwell.plates.findings import FoundImage, Survey
 from oddwell.plates.platemap import PlateMap
+from oddwell.plates.wells import Well
 from oddwell.wording import counted, some
+
+T = TypeVar("T")
 
 MAX_FILES_OPENED = 2_000
 
 
-def check_platemap(found: Survey, platemap: PlateMap) -> list[str]:
-    """Where the map and the images do not cover each other."""
+def check_survey(found: Survey) -> list[str]:
+    """Add what is wrong to its problems, and describe the sizes and channels of its images."""
+    if found.given_map:
+        found.problems += _check_platemap(found, found.given_map)
+    sound = [image for image in found.images if not image.problem]
+    sample = within_files(sound, MAX_FILES_OPENED)
+    forms, faults = Counter[str](), []
+    for image, header in read_headers(sample):
+        if isinstance(header, str):
+            image.problem = header
+            faults.append(f"{image.file}: {header}")
+        else:
+            forms[f"{header.width} × {header.height} px, {', '.join(header.channels)}"] += 1
+    among = f" of {len(sample):,} sampled" if len(sample) < len(sound) else ""
+    if faults:
+        listed = some(faults, len(faults), ". ")
+        found.problems.append(f"{counted(len(faults), 'image')}{among} cannot be read. {listed}.")
+    return [f"{form}: {counted(count, 'image')}{among}" for form, count in forms.most_common(8)]
+
+
+def evenly(items: Sequence[T], count: int) -> list[T]:
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def within_files(images: Sequence[FoundImage], most: int) -> list[FoundImage]:
+    """An even sample of the images that holds about `most` files."""
+    files = sum(len(image.source.parts) for image in images)
+    return evenly(images, max(1, len(images) * most // max(files, 1)))
+
+
+def read_headers(
+    images: Sequence[FoundImage], read: Callable[[ImageSource], Header] = read_header
+) -> Iterator[tuple[FoundImage, Header | str]]:
+    """Each image with its header, or with the reason why that cannot be read."""
+    for image in images:
+        try:
+            yield image, read(image.source)
+        except (ImageError, OSError) as error:
+            yield image, str(error)
+
+
+def platemap_gaps(imaged: Mapping[str, set[Well]], platemap: PlateMap) -> list[str]:
+    """The plates, and the imaged wells of the other plates, that the map leaves out."""
+    absent = [plate for plate in imaged if not platemap.wells(plate)]
+    gaps = []
+    if absent:
+        listed = name_plates(platemap.plates)
+        gaps.append(f"The plate map leaves out {name_plates(absent)}. It lists {listed}.")
+    for plate, wells in imaged.items():
+        if mapped := platemap.wells(plate):
+            gaps += _name_wells(plate, wells - set(mapped), "imaged but not in the plate map")
+    return gaps
+
+
+def name_plates(plates: list[str]) -> str:
+    names = some((repr(name) if name else "without a name" for name in plates), len(plates))
+    return f"plate{'s' if len(plates) > 1 else ''} {names}"
+
+
+def _check_platemap(found: Survey, platemap: PlateMap) -> list[str]:
     imaged = defaultdict(set)
     for image in found.images:
         if image.well:
             imaged[image.plate or ""].add(image.well)
-    problems = [] if imaged else ["No image has a well, so the plate map applies to none."]
+    problems = platemap_gaps(imaged, platemap)
     for plate, wells in imaged.items():
-        mapped = platemap.wells(plate)
-        if not mapped:
-            listed = some(platemap.plates, len(platemap.plates))
-            problems.append(f"The plate map has no plate {plate!r}. It lists {listed}.")
-            continue
-        for odd, fault in (
-            (wells - set(mapped), "imaged but not in the plate map"),
-            (set(mapped) - wells, "in the plate map but not imaged"),
-        ):
-            if odd:
-                names = some((well.name for well in sorted(odd)), len(odd))
-                problems.append(
-                    f"{plate or 'The plate'}: {counted(len(odd), 'well')} {fault}: {names}."
-                )
-    return problems
+        unimaged = set(platemap.wells(plate)) - wells
+        problems += _name_wells(plate, unimaged, "in the plate map but not imaged")
+    return problems if imaged else ["No image has a well, so the plate map applies to none."]
 
 
-def check_headers(found: Survey) -> tuple[list[str], list[str]]:
-    """The sizes and channels in an even sample of the images, and the faults of those sampled."""
-    sound = [image for image in found.images if not image.problem]
-    files = sum(len(image.source.parts) for image in sound)
-    sample = sound[:: 1 + files // MAX_FILES_OPENED]
-    forms: Counter[str] = Counter()
-    faults = []
-    for image in sample:
-        try:
-            header = read_header(image.source)
-        except (ImageError, OSError) as error:
-            image.problem = str(error)
-            faults.append(f"{image.file}: {error}")
-        else:
-            forms[f"{header.width} × {header.height} px, {', '.join(header.channels)}"] += 1
-    among = f" of {len(sample):,} sampled" if len(sample) < len(sound) else ""
-    lines = [f"{form}: {counted(count, 'image')}{among}" for form, count in forms.most_common(8)]
-    if not faults:
-        return lines, []
-    listed = some(faults, len(faults), ". ")
-    return lines, [f"{counted(len(faults), 'image')}{among} cannot be read. {listed}."]
+def _name_wells(plate: str, wells: set[Well], fault: str) -> list[str]:
+    names = some((well.name for well in sorted(wells)), len(wells))
+    line = f"{plate or 'The plate'}: {counted(len(wells), 'well')} {fault}: {names}."
+    return [line] if wells else []

@@ -1,10 +1,13 @@
 """What a survey finds."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from oddwell.imaging.source import ImageSource
 from oddwell.plates.platemap import PlateMap
+from oddwell.plates.treatments import Treatment
 from oddwell.plates.wells import Well
 
 
@@ -66,6 +69,20 @@ class Survey:
     problems: list[str] = field(default_factory=list)
     platemap: PlateMap | None = None  # what a table of images says of its wells
     plates: list[PlateSummary] = field(default_factory=list)
+    given_map: PlateMap | None = None  # from a file of its own; it overrides `platemap`
+
+    def treatments(self) -> list[Treatment | None]:
+        """One for each imaged well, None where the plate map lacks it. Empty with no map."""
+        platemap = self.given_map or self.platemap
+        wells = {(image.plate, image.well) for image in self.images if image.well}
+        return [platemap.lookup(*well) for well in wells] if platemap else []
+
+    def ignored_names(self) -> dict[str, list[str]]:
+        """By the reason."""
+        names = defaultdict(list)
+        for path, reason in self.ignored:
+            names[reason].append(Path(path).name)
+        return names
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -5,22 +5,24 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal
 
 from oddwell.errors import InputError
 from oddwell.plates.columns import Columns
 from oddwell.plates.doses import NO_DOSE, decimal_mark, known_unit, parse_dose
-
-Role = Literal["sample", "negative", "positive"]
+from oddwell.terms import Role
 
 _CONTROL = "(?:con|control|ctrl|ctl)"
 _SOLVENT = "dmso|solvent|vehicle|untreated|mock|water|h2o|ethanol|etoh|methanol|meoh|acetone"
-ROLE_WORDS = {
-    "negative": re.compile(
+ROLE_WORDS: dict[str, re.Pattern[str]] = {
+    Role.NEGATIVE: re.compile(
         rf"negcon.*|(?:neg|negative|growth|{_SOLVENT}){_CONTROL}?|{_CONTROL}(?:neg|negative)|nc"
     ),
-    "positive": re.compile(rf"poscon.*|(?:pos|positive){_CONTROL}?|{_CONTROL}(?:pos|positive)|pc"),
-    "sample": re.compile("sample|trt.*|treatment|treated|compound|test|experiment(al)?|no|false"),
+    Role.POSITIVE: re.compile(
+        rf"poscon.*|(?:pos|positive){_CONTROL}?|{_CONTROL}(?:pos|positive)|pc"
+    ),
+    Role.SAMPLE: re.compile(
+        "sample|trt.*|treatment|treated|compound|test|experiment(al)?|no|false"
+    ),
     "control": re.compile(rf"{_CONTROL}|yes|true"),
     "empty": re.compile("empty|blank|unused|medium|media|sterile|sterilitycontrol"),
 }
@@ -34,13 +36,13 @@ class Treatment:
     compound: str | None = None
     dose: float | None = None
     dose_unit: str | None = None
-    role: Role = "sample"
+    role: Role = Role.SAMPLE
     expected: str | None = None  # the phenotype that a control should show
     extra: dict[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         dose = "" if self.dose is None else f" at {self.dose:g} {self.dose_unit or ''}".rstrip()
-        notes = [] if self.role == "sample" else [f"{self.role} control"]
+        notes = [] if self.role == Role.SAMPLE else [f"{self.role} control"]
         notes += [f"expected {self.expected}"] if self.expected else []
         notes += [f"{name} {value}" for name, value in self.extra.items()]
         return f"{self.compound or 'no compound'}{dose}" + (f" ({', '.join(notes)})" * bool(notes))
@@ -92,27 +94,27 @@ class TreatmentReader:
         words = {_role_word(cells[i]): cells[i] for i in self.roles}
         if None in words:
             raise InputError(f"the role {words[None]!r} is not sample, negative or positive")
-        if "negative" in words and "positive" in words:
+        if Role.NEGATIVE in words and Role.POSITIVE in words:
             raise InputError("it is marked as both a negative and a positive control")
-        if "positive" in words:
-            return "positive"
-        if "negative" in words:
-            return "negative"
-        if "sample" in words or "empty" in words:
-            return "sample"
+        if Role.POSITIVE in words:
+            return Role.POSITIVE
+        if Role.NEGATIVE in words:
+            return Role.NEGATIVE
+        if Role.SAMPLE in words or "empty" in words:
+            return Role.SAMPLE
         # Short words such as PC may be a compound's name.
         named = _role_word(compound) if len(compound) > 2 else None
-        if named == "positive":
-            return "positive"
-        if named == "negative" or SOLVENT_NAME.fullmatch(compound):
-            return "negative"
+        if named == Role.POSITIVE:
+            return Role.POSITIVE
+        if named == Role.NEGATIVE or SOLVENT_NAME.fullmatch(compound):
+            return Role.NEGATIVE
         if not compound and self.blank_is_solvent:
             if dose and not any(SOLVENT_NAME.fullmatch(cell) for cell in cells):
                 raise InputError("it has a dose but no compound; name one, or give the role")
-            return "negative"
+            return Role.NEGATIVE
         if "control" in words:
             raise InputError(f"say whether the control {compound} is negative or positive")
-        return "sample"
+        return Role.SAMPLE
 
 
 @lru_cache(maxsize=1024)

@@ -1,89 +1,143 @@
-"""How many images got each call. A call is a phenotype's name, or an outcome other than known."""
+"""What images and wells are called, and how many images got each call.
+
+A call is a phenotype's name, or an outcome other than known. Tallies count decided images only.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Select, case, false, func, select
+from sqlalchemy.orm import aliased
 
-from oddwell.ledger.labels import phenotype_names
-from oddwell.ledger.tables import Decision, Image, Plate, PlateWell, Run
-from oddwell.terms import Outcome, Role
+from oddwell.ledger.lookup import read_rows
+from oddwell.ledger.tables import Decision, Image, PlateWell, WellDecision
+from oddwell.results.runs import RunView, on_plates_of
+from oddwell.terms import FAILED, Outcome, Role
 
-Tallies = dict[Any, Counter[str]]  # any key that is asked for gives a counter, if only an empty one
-Counts = Select[Any, Any, Any, Any]  # a key, then COUNTED
+Tallies = defaultdict[Any, Counter[str]]
 
 CALL = (Decision.outcome, Decision.nearest_id)
-COUNTED = (*CALL, func.count())
 
 
-def call_name(names: dict[int, str], outcome: str, nearest_id: int | None) -> str:
-    return names[nearest_id] if outcome == Outcome.KNOWN and nearest_id else outcome
+def call_name(run: RunView, outcome: str, nearest_id: int | None) -> str:
+    return run.assay.names[nearest_id] if outcome == Outcome.KNOWN and nearest_id else outcome
 
 
-def decided_in(run: Run) -> ColumnElement[bool]:
-    """Joins an image to its decision by the version that its run was scored with last."""
+def is_called(run: RunView, call: str | None) -> ColumnElement[bool]:
+    """Picks the decisions that `call_name` gives this name."""
+    ids = [id_ for id_, name in run.assay.names.items() if name == call]
+    known = (Decision.outcome == Outcome.KNOWN) & Decision.nearest_id.in_(ids)
+    return known if ids else Decision.outcome == call
+
+
+def image_decided(run: RunView) -> ColumnElement[bool]:
+    """Joins an image to its decision by the run's version."""
     return (Decision.image_id == Image.id) & (Decision.version_id == run.version_id)
 
 
-def by_run(session: Session, runs: Sequence[Run]) -> Tallies:
-    """By run id."""
-    return {run.id: sum(by_plate(session, run).values(), Counter()) for run in runs}
+def well_decided(run: RunView) -> ColumnElement[bool]:
+    """Joins a well to its decisions by the run's version, one for each time point."""
+    return (WellDecision.well_id == PlateWell.id) & (WellDecision.version_id == run.version_id)
 
 
-def by_plate(session: Session, run: Run, plate_ids: Sequence[int] | None = None) -> Tallies:
-    """By plate id. This follows one index, and so needs no sort."""
-    query = select(Decision.plate_id, *COUNTED).group_by(Decision.plate_id, *CALL)
-    query = query.where(Decision.run_id == run.id, Decision.version_id == run.version_id)
+def image_verdict(run: RunView) -> list[Any]:
+    """The columns of an image's decision, filled in for an image that has none."""
+    read_without_model = false() if run.version_id else Image.features_id.is_not(None)
+    undecided = case(
+        (Image.problem.is_not(None), Outcome.ERROR.value),
+        (read_without_model, Outcome.UNSCORED.value),
+        else_=Outcome.PENDING.value,
+    )
+    return _verdict(Decision, undecided, func.coalesce(Decision.reason, Image.problem))
+
+
+def well_verdict(run: RunView) -> list[Any]:
+    """The columns of a well's decision, likewise."""
+    undecided = Outcome.PENDING if run.version_id else Outcome.UNSCORED
+    return _verdict(WellDecision, undecided.value, WellDecision.reason)
+
+
+def overall(run: RunView) -> Counter[str]:
+    return sum(by_plate(run).values(), Counter())
+
+
+def by_plate(run: RunView, plate_ids: Sequence[int] | None = None) -> Tallies:
+    """By plate id. This follows one index, and so needs no join and no sort."""
+    query = select(Decision.plate_id).filter_by(run_id=run.id, version_id=run.version_id)
     if plate_ids is not None:
         query = query.where(Decision.plate_id.in_(plate_ids))
-    return _tallies(session, run, query)
+    return _tallies(run, query)
 
 
-def loose(session: Session, run: Run) -> Counter[str]:
-    """For the images that name no well."""
-    query = select(Image.run_id, *COUNTED).join(Decision, decided_in(run))
-    query = query.where(Image.run_id == run.id, Image.well_id.is_(None))
-    return _tallies(session, run, query.group_by(Image.run_id, *CALL))[run.id]
+def without_well(run: RunView) -> Counter[str]:
+    if not run.has_wells:
+        return overall(run)
+    query = _of_images(run, Image.run_id).where(Image.run_id == run.id, Image.well_id.is_(None))
+    return _tallies(run, query)[run.id]
 
 
-def by_well(session: Session, run: Run, plate_id: int, timepoint: int) -> Tallies:
+def by_well(run: RunView, plate_id: int, timepoint: int) -> Tallies:
     """By well id."""
-    query = select(Image.well_id, *COUNTED).join(Decision, decided_in(run))
-    query = query.where(Image.plate_id == plate_id, Image.timepoint == timepoint)
-    return _tallies(session, run, query.group_by(Image.well_id, *CALL))
+    which = (Image.plate_id == plate_id, Image.timepoint == timepoint)
+    return _tallies(run, _of_images(run, Image.well_id).where(*which))
 
 
-def by_compound(session: Session, run: Run, compounds: Iterable[str], in_wells: bool) -> Tallies:
-    if in_wells:
-        query = _of_wells(run, PlateWell.compound).where(PlateWell.compound.in_(compounds))
+def by_compound(run: RunView, compounds: Iterable[str]) -> Tallies:
+    if run.has_wells:
+        query = _of_wells(run, PlateWell.compound)
     else:
-        query = select(Image.compound, *COUNTED).join(Decision, decided_in(run))
-        query = query.where(Image.run_id == run.id, Image.compound.in_(compounds))
-        query = query.group_by(Image.compound, *CALL)
-    return _tallies(session, run, query)
+        query = _of_images(run, Image.compound).where(Image.run_id == run.id)
+    return _tallies(run, query.where(query.selected_columns.compound.in_(compounds)))
 
 
-def controls_by_plate(session: Session, run: Run, plate_ids: Sequence[int] | None) -> Tallies:
+def controls_by_plate(run: RunView, plate_ids: Sequence[int] | None = None) -> Tallies:
     """By plate id, for the images of control wells."""
     query = _of_wells(run, PlateWell.plate_id).where(PlateWell.role != Role.SAMPLE)
     if plate_ids is not None:
         query = query.where(PlateWell.plate_id.in_(plate_ids))
-    return _tallies(session, run, query)
+    return _tallies(run, query)
 
 
-def on_plates_of(run_id: int) -> ColumnElement[bool]:
-    return PlateWell.plate_id.in_(select(Plate.id).where(Plate.run_id == run_id))
+def share_of_usable(tally: Counter[str], *calls: str) -> float | None:
+    usable = tally.total() - sum(tally[outcome] for outcome in FAILED)
+    return sum(tally[call] for call in calls) / usable if usable else None
 
 
-def _of_wells(run: Run, key: Any) -> Counts:
-    query = select(key, *COUNTED).select_from(PlateWell).join(Image, Image.well_id == PlateWell.id)
-    return query.join(Decision, decided_in(run)).where(on_plates_of(run.id)).group_by(key, *CALL)
+def changes(run: RunView, before_id: int) -> list[tuple[str, str, int]]:
+    """Each call by an earlier version, what it became, and for how many images. Most first."""
+    now = aliased(Decision)
+    both = (*CALL, now.outcome, now.nearest_id)
+    query = select(*both, func.count()).select_from(Decision).group_by(*both)
+    query = query.join(
+        now, (now.image_id == Decision.image_id) & (now.version_id == run.version_id)
+    )
+    query = query.where(Decision.run_id == run.id, Decision.version_id == before_id)
+    moves = Counter[tuple[str, str]]()
+    for row in read_rows(run.ledger, query):
+        moves[call_name(run, *row[:2]), call_name(run, *row[2:4])] += row[4]
+    changed = ((old, new, images) for (old, new), images in moves.items() if old != new)
+    return sorted(changed, key=lambda move: (-move[2], move))
 
 
-def _tallies(session: Session, run: Run, query: Counts) -> Tallies:
-    names, tallies = phenotype_names(session, run.assay_id), defaultdict[Any, Counter[str]](Counter)
-    for key, outcome, nearest_id, images in session.execute(query):
-        tallies[key][call_name(names, outcome, nearest_id)] += images
+def _verdict(table: Any, undecided: Any, reason: Any) -> list[Any]:
+    filled = (func.coalesce(table.outcome, undecided).label("outcome"), reason.label("reason"))
+    return [*filled, table.novelty, table.p_value, table.nearest_id, table.runner_up_id]
+
+
+def _of_images(run: RunView, key: Any) -> Select[Any]:
+    return select(key).join_from(Image, Decision, image_decided(run))
+
+
+def _of_wells(run: RunView, key: Any) -> Select[Any]:
+    query = select(key).join_from(PlateWell, Image, Image.well_id == PlateWell.id)
+    return query.join(Decision, image_decided(run)).where(on_plates_of(run.id))
+
+
+def _tallies(run: RunView, keys: Select[Any]) -> Tallies:
+    """`keys` selects one column, with a row for each decision."""
+    query = keys.add_columns(*CALL, func.count()).group_by(*keys.selected_columns, *CALL)
+    tallies = Tallies(Counter)
+    for key, outcome, nearest_id, images in read_rows(run.ledger, query):
+        tallies[key][call_name(run, outcome, nearest_id)] += images
     return tallies

@@ -1,20 +1,24 @@
 """Writing a run's decisions or features to a file."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import exists, select
 
+from oddwell.drafts import draft_of
 from oddwell.errors import InputError, NotFoundError
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger
-from oddwell.ledger.tables import Decision, Image, Plate, PlateWell
+from oddwell.ledger.lookup import read_rows, read_value
+from oddwell.ledger.tables import Decision, Image, PlateWell, StoredNetwork
 from oddwell.results import profiles, writers
+from oddwell.results.calls import image_decided
 from oddwell.results.decisions import IMAGE_COLUMNS, WELL_COLUMNS, Results
+from oddwell.results.runs import RunView, run_view
 from oddwell.terms import Outcome
 
 LEVELS = ("image", "well", "compound")
@@ -47,76 +51,77 @@ def export(
         raise InputError("Features are exported by image or well; decisions also by compound.")
     if output.is_dir():
         raise InputError(f"{output} is a folder. Name a file.")
-    draft = output.with_name(f".{os.getpid()}-{output.name}")
-    with ledger.read() as session:
-        results = Results.of(session, run_name, version)
-        output.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            if with_features:
-                rows = PROFILE_WRITERS[suffix](draft, _profile_pages(session, results, level))
-            else:
-                rows = TABLE_WRITERS[suffix](draft, _table_pages(session, results, level))
-            if not rows:
-                lacking = "images that were read" if level == "image" else "wells to export"
-                raise NotFoundError(f"Run {run_name!r} has no {lacking}.")
-            draft.replace(output)
-        finally:
-            draft.unlink(missing_ok=True)
+    run = run_view(ledger, run_name, version)
+    results, provenance = Results(run), _provenance(run)
+    finished = partial(_finished, _extra_columns(run, provenance), provenance)
+    with draft_of(output) as draft:
+        if with_features:
+            pages = _image_profiles(results) if level == "image" else _well_profiles(results)
+            rows = PROFILE_WRITERS[suffix](draft, ((finished(page), X) for page, X in pages))
+        else:
+            rows = TABLE_WRITERS[suffix](draft, map(finished, _table_pages(results, level)))
+        if not rows:
+            lacking = "images that were read" if level == "image" else "wells to export"
+            raise NotFoundError(f"Run {run_name!r} has no {lacking}.")
     return rows
 
 
-def _table_pages(session: Session, results: Results, level: str) -> Iterator[pd.DataFrame]:
+def _table_pages(results: Results, level: str) -> Iterable[pd.DataFrame]:
     if level == "compound":
-        pages: Iterable[pd.DataFrame] = [results.compounds(session)]
-    else:
-        pages = results.image_pages(session) if level == "image" else results.well_pages(session)
-    extras = _extra_columns(session, results)
-    return (_finished(page, results, extras) for page in pages)
+        return [results.compounds()]
+    return results.image_pages() if level == "image" else results.well_pages()
 
 
-def _profile_pages(session: Session, results: Results, level: str) -> Iterator[profiles.Page]:
-    extras = _extra_columns(session, results)
-    if level == "image":
-        for page in results.image_pages(session, PROFILES_A_PAGE):
-            if len(page := page[page.features_id.notna()]):
+def _image_profiles(results: Results) -> Iterator[profiles.Page]:
+    for page in results.image_pages(PROFILES_A_PAGE):
+        if len(page := page[page.features_id.notna()]):
+            with results.run.ledger.read() as session:
                 vectors = features.load_vectors(session, page.features_id.tolist())
-                yield _finished(page, results, extras), vectors
-        return
-    for page in results.well_pages(session):
-        members = _usable_members(session, results, page.index.unique().tolist())
+            yield page, vectors
+
+
+def _well_profiles(results: Results) -> Iterator[profiles.Page]:
+    for page in results.well_pages():
+        members = _usable_members(results.run, page.index.unique().tolist())
         keys = list(zip(page.index, page.timepoint, strict=True))
         if filled := [row for row, key in enumerate(keys) if key in members]:
-            means = features.load_means(session, [members[keys[row]] for row in filled])
-            yield _finished(page.iloc[filled], results, extras), np.array(means)
+            with results.run.ledger.read() as session:
+                means = features.load_means(session, [members[keys[row]] for row in filled])
+            yield page.iloc[filled], np.array(means)
 
 
-def _usable_members(
-    session: Session, results: Results, well_ids: list[int]
-) -> dict[tuple[int, int], list[int]]:
+def _usable_members(run: RunView, well_ids: list[int]) -> dict[tuple[int, int], list[int]]:
     """The features ids of each well and time point, without failed acquisitions."""
-    unusable = select(Decision.image_id).where(
-        Decision.image_id == Image.id,
-        Decision.version_id == results.version_id,
-        Decision.outcome == Outcome.UNUSABLE,
-    )
+    unusable = exists().where(image_decided(run), Decision.outcome == Outcome.UNUSABLE)
+    query = select(Image.well_id, Image.timepoint, features.id_under(run.network_id))
+    query = query.where(Image.well_id.in_(well_ids), ~unusable)
     members: dict[tuple[int, int], list[int]] = {}
-    query = select(Image.well_id, Image.timepoint, features.id_under(results.network_id))
-    for well_id, timepoint, features_id in session.execute(
-        query.where(Image.well_id.in_(well_ids), ~unusable.exists())
-    ):
-        if well_id and features_id:
+    for well_id, timepoint, features_id in read_rows(run.ledger, query):
+        if features_id:
             members.setdefault((well_id, timepoint), []).append(features_id)
     return members
 
 
-def _extra_columns(session: Session, results: Results) -> dict[str, str]:
+def _provenance(run: RunView) -> dict[str, Any]:
+    network = read_value(run.ledger, select(StoredNetwork.key).filter_by(id=run.network_id))
+    return {
+        "run": run.name,
+        "assay": run.assay.name,
+        "model_version": run.version and run.version.number,
+        "method": run.version and run.version.method,
+        "network": network and network[:12],
+        "software": (run.version or run).software,
+    }
+
+
+def _extra_columns(run: RunView, provenance: Iterable[str]) -> dict[str, str]:
     """The plate map's own columns, each with its header. One that we also use gains `map_`."""
     names: dict[str, None] = {}
-    for plate_id in session.scalars(select(Plate.id).where(Plate.run_id == results.run_id)).all():
-        stored = select(PlateWell.extra).where(PlateWell.plate_id == plate_id)
-        for extra in session.scalars(stored.where(PlateWell.extra.is_not(None))):
-            names |= dict.fromkeys(extra or ())
-    taken = {*IMAGE_COLUMNS, *WELL_COLUMNS, *results.provenance, "plate_verdict", "plate_z_prime"}
+    stored = select(PlateWell.extra).where(PlateWell.extra.is_not(None))
+    for plate in run.plates():
+        for well in read_rows(run.ledger, stored.where(PlateWell.plate_id == plate.id)):
+            names |= dict.fromkeys(well.extra)
+    taken = {*IMAGE_COLUMNS, *WELL_COLUMNS, *provenance, "plate_verdict", "plate_z_prime"}
     headers = {}
     for name in names:
         header = name
@@ -127,13 +132,15 @@ def _extra_columns(session: Session, results: Results) -> dict[str, str]:
     return headers
 
 
-def _finished(page: pd.DataFrame, results: Results, extras: dict[str, str]) -> pd.DataFrame:
+def _finished(
+    extras: dict[str, str], provenance: dict[str, Any], page: pd.DataFrame
+) -> pd.DataFrame:
     """A page with its plate-map columns and provenance, typed alike on every page."""
     own = page.drop(columns=["extra", "features_id"], errors="ignore").reset_index(drop=True)
     added = {
         header: pd.array([(extra or {}).get(name) for extra in page.extra], "string")
         for name, header in (extras.items() if "extra" in page else ())
     }
-    table = pd.concat([own, pd.DataFrame(added | results.provenance, own.index)], axis=1)
+    table = pd.concat([own, pd.DataFrame(added | provenance, own.index)], axis=1)
     table["model_version"] = table.model_version.astype("Int64")
     return table.astype(dict.fromkeys(table.select_dtypes(object).columns, "string"))

@@ -10,6 +10,7 @@ from oddwell.jobs import heartbeats
 from oddwell.jobs.broker import broker_answers
 from oddwell.ledger.columns import DatabaseClock
 from oddwell.ledger.database import Ledger
+from oddwell.ledger.lookup import read_value
 from oddwell.ledger.tables import Process
 from oddwell.terms import Service
 
@@ -48,5 +49,4 @@ def is_alive_here(ledger: Ledger, role: str) -> bool:
         Process.alive_until >= DatabaseClock(),
         Process.name.startswith(f"{socket.gethostname()}:", autoescape=True),
     )
-    with ledger.read() as session:
-        return session.scalar(query.limit(1)) is not None
+    return read_value(ledger, query.limit(1)) is not None

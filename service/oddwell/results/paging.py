@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import pandas as pd
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from oddwell.errors import InputError
 from oddwell.ledger.database import Ledger
-from oddwell.ledger.tables import Plate
 from oddwell.results.decisions import Results
+from oddwell.results.runs import run_view
 
 Level = Literal["image", "well"]
 Place = tuple[int, int]  # the id of an image or plate, and how many of its rows to pass over
@@ -42,11 +40,9 @@ def decisions_page(
         if not parts or version not in (None, int(parts[1])):
             raise InputError("The cursor did not come from a page of this level and version.")
         version, start = int(parts[1]) or None, (int(parts[2]), int(parts[3]))
-    with ledger.read() as session:
-        results = Results.of(session, run_name, version)
-        fetch = _images if level == "image" else _wells
-        placed = fetch(session, results, start, limit + 1)
-    version = results.provenance["model_version"]
+    run = run_view(ledger, run_name, version)
+    placed = (_images if level == "image" else _wells)(Results(run), start, limit + 1)
+    version = run.version.number if run.version else None
     following = None
     if len(placed) > limit:
         id_, passed = placed[limit][0]
@@ -54,21 +50,16 @@ def decisions_page(
     return Page(version, [row for _, row in placed[:limit]], following)
 
 
-def _images(
-    session: Session, results: Results, start: Place, count: int
-) -> list[tuple[Place, dict[str, Any]]]:
-    table = results.images(session, start[0] - 1, count)
+def _images(results: Results, start: Place, count: int) -> list[tuple[Place, dict[str, Any]]]:
+    table = results.images(start[0] - 1, count)
     return [((id_, 0), row) for id_, row in zip(table.index, _records(table), strict=True)]
 
 
-def _wells(
-    session: Session, results: Results, start: Place, count: int
-) -> list[tuple[Place, dict[str, Any]]]:
+def _wells(results: Results, start: Place, count: int) -> list[tuple[Place, dict[str, Any]]]:
     placed: list[tuple[Place, dict[str, Any]]] = []
-    plates = select(Plate.id).where(Plate.run_id == results.run_id, Plate.id >= start[0])
-    for plate_id in session.scalars(plates.order_by(Plate.id)).all():
+    for plate_id in (plate.id for plate in results.run.plates() if plate.id >= start[0]):
         passed = start[1] if plate_id == start[0] else 0
-        table = results.wells(session, [plate_id]).iloc[passed : passed + count - len(placed)]
+        table = results.wells([plate_id]).iloc[passed : passed + count - len(placed)]
         placed += [((plate_id, n), row) for n, row in enumerate(_records(table), passed)]
         if len(placed) == count:
             break

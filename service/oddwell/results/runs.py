@@ -1,54 +1,126 @@
-"""An assay's runs, and the plates and model versions of each."""
+"""A run as one model version saw it. Every other read of a run starts from this view."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from sqlalchemy import exists, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, exists, func, select
 
-from oddwell.ledger.lookup import list_versions
-from oddwell.ledger.tables import Decision, Image, ModelVersion, Plate, PlateResult, Run
+from oddwell.errors import NotFoundError
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.lookup import find_run, find_version, read_rows, read_value
+from oddwell.ledger.tables import (
+    Assay,
+    Decision,
+    Image,
+    ModelVersion,
+    Plate,
+    PlateResult,
+    PlateWell,
+    Run,
+)
+from oddwell.results.assays import AssayView, VersionView, assay_view, view_of
+from oddwell.terms import Purpose
 
 
-class PlateEntry(NamedTuple):
+class PlateView(NamedTuple):
     id: int
-    verdict: dict | None
+    name: str
+    verdict: dict[str, Any] | None  # None until it is judged
 
 
-def run_names(session: Session, assay_id: int, *purposes: str) -> list[str]:
-    """Newest first."""
-    query = select(Run.name).where(Run.assay_id == assay_id, Run.purpose.in_(purposes))
-    return list(session.scalars(query.order_by(Run.id.desc())))
+@dataclass(frozen=True)
+class RunView:
+    ledger: Ledger = field(repr=False)
+    assay: AssayView = field(repr=False)
+    id: int
+    name: str
+    purpose: str
+    path: str
+    version_id: int | None  # None in a run that has no model
+    network_id: int | None
+    state: str
+    stage: str | None
+    failure: str | None
+    images: int
+    notes: list[str]
+    author: str
+    software: str
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def version(self) -> VersionView | None:
+        return next((v for v in self.assay.versions.values() if v.id == self.version_id), None)
+
+    @cached_property
+    def has_wells(self) -> bool:
+        """Whether any image names its well. If none does, images are the replicates."""
+        imaged = exists().where(on_plates_of(self.id), Image.well_id == PlateWell.id)
+        return read_value(self.ledger, select(imaged))
+
+    def plates(self) -> list[PlateView]:
+        judged = (PlateResult.plate_id == Plate.id) & (PlateResult.version_id == self.version_id)
+        query = select(Plate.id, Plate.name, PlateResult.verdict).outerjoin(PlateResult, judged)
+        query = query.where(Plate.run_id == self.id).order_by(Plate.id)
+        return [PlateView(*row) for row in read_rows(self.ledger, query)]
+
+    def count_without_well(self) -> int:
+        query = select(func.count()).where(Image.well_id.is_(None), Image.run_id == self.id)
+        return read_value(self.ledger, query)
+
+    def errors(self, limit: int) -> list[tuple[str, str]]:
+        """The file and the cause, for the first unreadable images."""
+        query = select(Image.file, Image.problem).where(self._unreadable()).order_by(Image.id)
+        return [tuple(row) for row in read_rows(self.ledger, query.limit(limit))]
+
+    def can_retry(self) -> bool:
+        return read_value(
+            self.ledger, select(exists().where(self._unreadable(), ~Image.incomplete))
+        )
+
+    def other_versions(self) -> list[VersionView]:
+        """Those besides its own that have scored it, newest first."""
+        scored = exists().where(Decision.run_id == self.id, Decision.version_id == ModelVersion.id)
+        query = select(ModelVersion.id).where(ModelVersion.assay_id == self.assay.id, scored)
+        ids = {row.id for row in read_rows(self.ledger, query)} - {self.version_id}
+        return [version for version in self.assay.versions.values() if version.id in ids]
+
+    def _unreadable(self) -> ColumnElement[bool]:
+        return (Image.run_id == self.id) & Image.problem.is_not(None)
 
 
-def runs_named(session: Session, names: list[str]) -> list[Run]:
-    """Newest first."""
-    return list(session.scalars(select(Run).where(Run.name.in_(names)).order_by(Run.id.desc())))
+def run_view(ledger: Ledger, name: str, version: int | None = None) -> RunView:
+    """By default, with the version that the run was scored with last."""
+    with ledger.read() as session:
+        row = find_run(session, name)
+        assay = session.get_one(Assay, row.assay_id).name
+        asked = None if version is None else find_version(session, row.assay_id, version)
+    run: RunView = view_of(RunView, row, ledger=ledger, assay=assay_view(ledger, assay))
+    if asked and asked.id not in (run.version_id, *(one.id for one in run.other_versions())):
+        raise NotFoundError(
+            f"Run {run.name!r} was never scored with version {version}. "
+            "`oddwell rescore` does that."
+        )
+    return replace(run, version_id=asked.id, network_id=asked.network_id) if asked else run
 
 
-def plates_of(session: Session, run: Run) -> dict[str, PlateEntry]:
-    """By name."""
-    judged = (PlateResult.plate_id == Plate.id) & (PlateResult.version_id == run.version_id)
-    query = select(Plate.name, Plate.id, PlateResult.verdict).outerjoin(PlateResult, judged)
-    rows = session.execute(query.where(Plate.run_id == run.id).order_by(Plate.id))
-    return {name: PlateEntry(id_, verdict) for name, id_, verdict in rows}
+def list_runs(
+    ledger: Ledger,
+    assay_id: int | None = None,
+    purpose: Purpose | None = None,
+    limit: int | None = None,
+) -> list[RunView]:
+    """Newest first. The runs that serve an evaluation are listed only if asked for."""
+    query = select(Run.__table__, Assay.name.label("assay")).join(Assay, Assay.id == Run.assay_id)
+    query = query.where(Run.purpose == purpose if purpose else Run.purpose != Purpose.EVALUATION)
+    if assay_id is not None:
+        query = query.where(Run.assay_id == assay_id)
+    rows = read_rows(ledger, query.order_by(Run.id.desc()).limit(limit))
+    assays = {name: assay_view(ledger, name) for name in {row.assay for row in rows}}
+    return [view_of(RunView, row, ledger=ledger, assay=assays[row.assay]) for row in rows]
 
 
-def count_loose(session: Session, run_id: int) -> int:
-    """The images that name no well."""
-    loose = select(func.count()).where(Image.well_id.is_(None), Image.run_id == run_id)
-    return session.scalar(loose) or 0
-
-
-def versions_that_scored(session: Session, run: Run) -> list[ModelVersion]:
-    """Newest first."""
-    scored = select(ModelVersion.id).where(
-        ModelVersion.assay_id == run.assay_id,
-        exists().where(Decision.run_id == run.id, Decision.version_id == ModelVersion.id),
-    )
-    ids = set(session.scalars(scored))
-    return [version for version in list_versions(session, run.assay_id) if version.id in ids]
-
-
-def can_retry(session: Session, run_id: int) -> bool:
-    broken = select(Image.id).where(Image.run_id == run_id, Image.problem.is_not(None))
-    return session.scalar(broken.where(~Image.incomplete).limit(1)) is not None
+def on_plates_of(run_id: int) -> ColumnElement[bool]:
+    return PlateWell.plate_id.in_(select(Plate.id).where(Plate.run_id == run_id))

@@ -1,140 +1,103 @@
 """A plate's wells, and pages of images with their thumbnails."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, Row, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import func, select
 
-from oddwell.ledger.labels import phenotype_names
-from oddwell.ledger.tables import (
-    Decision,
-    Image,
-    Label,
-    PlateWell,
-    Run,
-    StoredFeatures,
-    WellDecision,
-)
-from oddwell.results.calls import call_name, decided_in
-from oddwell.terms import LabelKind, Outcome
+from oddwell.ledger.labels import is_current
+from oddwell.ledger.lookup import read_rows
+from oddwell.ledger.tables import Decision, Image, Label, PlateWell, StoredFeatures, WellDecision
+from oddwell.results import calls
+from oddwell.results.assays import view_of
+from oddwell.results.runs import RunView
+from oddwell.terms import LabelKind
 
 
-class CalledWell(NamedTuple):
-    well: PlateWell
-    images: int  # none for a well that only the plate map lists
-    call: str
-    nearest: str | None
-    novelty: float | None
-    reason: str | None
-
-
-class CalledImage(NamedTuple):
+@dataclass(frozen=True)
+class Called:
     id: int
-    file: str
-    site: int | None
     call: str
     nearest: str | None
     runner_up: str | None
     novelty: float | None
     reason: str | None
+
+
+@dataclass(frozen=True)
+class CalledWell(Called):
+    plate_id: int
+    name: str
+    row: int
+    column: int
+    compound: str | None
+    dose: float | None
+    dose_unit: str | None
+    role: str
+    expected: str | None
+    extra: dict[str, str] | None
+    images: int  # usable or not; 0 for a well that only the plate map lists
+
+
+@dataclass(frozen=True)
+class CalledImage(Called):
+    file: str
+    site: int | None
     label: str | None  # what a person said
     thumbnail: bytes | None
 
 
-def timepoints(session: Session, plate_id: int) -> list[int]:
+def timepoints(run: RunView, plate_id: int) -> list[int]:
     query = select(Image.timepoint).where(Image.plate_id == plate_id).distinct()
-    return sorted(session.scalars(query))
+    return sorted(row.timepoint for row in read_rows(run.ledger, query))
 
 
-def called_wells(session: Session, run: Run, plate_id: int, timepoint: int) -> list[CalledWell]:
-    names = phenotype_names(session, run.assay_id)
+def called_wells(run: RunView, plate_id: int, timepoint: int) -> list[CalledWell]:
     imaged = select(Image.well_id, func.count()).filter_by(plate_id=plate_id, timepoint=timepoint)
-    images = dict(session.execute(imaged.group_by(Image.well_id)).all())
-    decided = (
-        (WellDecision.well_id == PlateWell.id)
-        & (WellDecision.version_id == run.version_id)
-        & (WellDecision.timepoint == timepoint)
-    )
-    rows = session.execute(
-        select(PlateWell, WellDecision.outcome, WellDecision.nearest_id)
-        .add_columns(WellDecision.novelty, WellDecision.reason)
-        .outerjoin(WellDecision, decided)
+    images = dict(read_rows(run.ledger, imaged.group_by(Image.well_id)))
+    query = (
+        select(PlateWell.__table__, *calls.well_verdict(run))
+        .outerjoin(WellDecision, calls.well_decided(run) & (WellDecision.timepoint == timepoint))
         .where(PlateWell.plate_id == plate_id)
         .order_by(PlateWell.row, PlateWell.column)
     )
-    return [
-        CalledWell(
-            well,
-            images.get(well.id, 0),
-            call_name(names, outcome or _undecided(run), nearest_id),
-            names.get(nearest_id or 0),
-            novelty,
-            reason,
-        )
-        for well, outcome, nearest_id, novelty, reason in rows
-    ]
-
-
-def in_well(well_id: int, timepoint: int) -> ColumnElement[bool]:
-    return (Image.well_id == well_id) & (Image.timepoint == timepoint)
-
-
-def loose(run: Run) -> ColumnElement[bool]:
-    return (Image.run_id == run.id) & Image.well_id.is_(None)
-
-
-def called(session: Session, run: Run, call: str) -> ColumnElement[bool]:
-    ids = [id_ for id_, name in phenotype_names(session, run.assay_id).items() if name == call]
-    known = (Decision.outcome == Outcome.KNOWN) & Decision.nearest_id.in_(ids)
-    return known if ids else Decision.outcome == call
+    rows = read_rows(run.ledger, query)
+    return [_called(CalledWell, run, row, images=images.get(row.id, 0)) for row in rows]
 
 
 def called_images(
-    session: Session, run: Run, which: ColumnElement[bool], limit: int, offset: int
+    run: RunView, which: tuple[int, int] | str | None, limit: int, offset: int
 ) -> list[CalledImage]:
-    """A page of the images that the conditions above pick."""
-    names = phenotype_names(session, run.assay_id)
-    rows = session.execute(
-        select(Image.id, Image.file, Image.site, Image.features_id, Image.digest, Image.problem)
-        .add_columns(Decision.outcome, Decision.nearest_id, Decision.runner_up_id)
-        .add_columns(Decision.novelty, Decision.reason)
-        .outerjoin(Decision, decided_in(run))
-        .where(which)
-        .order_by(Image.id)
-        .limit(limit)
-        .offset(offset)
-    ).all()
-    contents = [row.features_id for row in rows if row.features_id]
+    """A page of the images of one well id and time point, or else of those without a well.
+
+    A call narrows the latter.
+    """
+    query = select(Image.id, Image.file, Image.site, Image.features_id, Image.digest)
+    query = query.add_columns(*calls.image_verdict(run)).outerjoin(
+        Decision, calls.image_decided(run)
+    )
+    if isinstance(which, tuple):
+        query = query.where(Image.well_id == which[0], Image.timepoint == which[1])
+    else:
+        query = query.where(Image.run_id == run.id, Image.well_id.is_(None))
+        query = query.where(calls.is_called(run, which)) if which else query
+    rows = read_rows(run.ledger, query.order_by(Image.id).limit(limit).offset(offset))
     stored = select(StoredFeatures.id, StoredFeatures.thumbnail)
-    thumbnails = dict(session.execute(stored.where(StoredFeatures.id.in_(contents))).all())
-    digests = [row.digest for row in rows]
-    given = select(Label).where(Label.assay_id == run.assay_id, Label.digest.in_(digests))
-    labels = {
-        label.digest: None
-        if label.kind == LabelKind.CLEARED
-        else names.get(label.phenotype_id or 0, label.kind)
-        for label in session.scalars(given.order_by(Label.id))
-    }
-
-    def outcome(row: Row[Any]) -> str:
-        return row.outcome or ("error" if row.problem else _undecided(run))
-
+    stored = stored.where(StoredFeatures.id.in_([row.features_id for row in rows]))
+    given = select(Label.digest, Label.kind, Label.phenotype_id).where(
+        Label.digest.in_([row.digest for row in rows]),
+        Label.kind != LabelKind.CLEARED,
+        is_current(run.assay.id),
+    )
+    jpegs, said = dict(read_rows(run.ledger, stored)), read_rows(run.ledger, given)
+    labels = {digest: run.assay.names.get(id_, kind) for digest, kind, id_ in said}
     return [
-        CalledImage(
-            id=row.id,
-            file=row.file,
-            site=row.site,
-            call=call_name(names, outcome(row), row.nearest_id),
-            nearest=names.get(row.nearest_id),
-            runner_up=names.get(row.runner_up_id),
-            novelty=row.novelty,
-            reason=row.reason or row.problem,
-            label=labels.get(row.digest),
-            thumbnail=thumbnails.get(row.features_id),
-        )
-        for row in rows
+        _called(CalledImage, run, r, label=labels.get(r.digest), thumbnail=jpegs.get(r.features_id))
+        for r in rows
     ]
 
 
-def _undecided(run: Run) -> str:
-    return "pending" if run.version_id else "unscored"
+def _called(kind: type[Called], run: RunView, row: Any, **given: object) -> Any:
+    nearest, runner_up = map(run.assay.names.get, (row.nearest_id, row.runner_up_id))
+    call = calls.call_name(run, row.outcome, row.nearest_id)
+    return view_of(kind, row, call=call, nearest=nearest, runner_up=runner_up, **given)

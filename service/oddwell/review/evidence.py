@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +14,21 @@ from oddwell.errors import NotFoundError
 from oddwell.features.unfamiliar import tile_unfamiliarity
 from oddwell.imaging.thumbnails import Thumbnail
 from oddwell.ledger import features
-from oddwell.ledger.lookup import version_or_none
+from oddwell.ledger.database import Ledger
+from oddwell.ledger.lookup import read_rows, read_value
 from oddwell.ledger.review_tables import ReviewEntry
 from oddwell.ledger.tables import (
-    Assay,
     Decision,
     Image,
     Label,
-    ModelVersion,
     Plate,
     PlateWell,
     Run,
     StoredFeatures,
 )
+from oddwell.results.assays import AssayView
+from oddwell.results.calls import image_decided
+from oddwell.results.runs import RunView, run_view
 from oddwell.review.known import Example, known_examples
 from oddwell.terms import Outcome, Role
 
@@ -47,19 +50,35 @@ class Picture(NamedTuple):
     thumbnail: Thumbnail
 
 
+class Verdict(NamedTuple):
+    outcome: str
+    nearest_id: int | None
+    runner_up_id: int | None
+    p_value: float | None
+    reason: str | None
+
+
+class PastLabel(NamedTuple):
+    kind: str
+    phenotype_id: int | None
+    action: str
+    author: str
+    created_at: datetime
+
+
 @dataclass(frozen=True)
 class Evidence:
     picture: Picture
-    version: ModelVersion | None  # the one that the image's run shows
-    decision: Decision | None
+    version: int | None  # the one that the image's run shows
+    decision: Verdict | None
     queued_as: str | None  # a newer version may have another reason to reject it
-    labels: list[Label]  # newest first
+    labels: list[PastLabel]  # newest first
     neighbours: dict[int, list[Picture]]  # by phenotype id, the nearest phenotype first
     control: Picture | None
     tiles: np.ndarray | None  # each tile's unfamiliarity; above 1 is beyond the known images
 
 
-def pictures(session: Session, image_ids: Sequence[int]) -> list[Picture]:
+def pictures(ledger: Ledger, image_ids: Sequence[int]) -> list[Picture]:
     """In the order given, less any that were not read."""
     query = (
         select(Image.id, Image.file, Run.name, Plate.name, PlateWell.name, Image.site)
@@ -72,60 +91,65 @@ def pictures(session: Session, image_ids: Sequence[int]) -> list[Picture]:
         .where(Image.id.in_(image_ids))
     )
     found = {}
-    for *place, in_well, own, dose, unit, jpeg, contrast in session.execute(query):
+    for *place, in_well, own, dose, unit, jpeg, contrast in read_rows(ledger, query):
         thumbnail = Thumbnail(jpeg, **contrast)
         found[place[0]] = Picture._make([*place, in_well or own, dose, unit, thumbnail])
     return [found[id_] for id_ in image_ids if id_ in found]
 
 
-def usual_nearest(session: Session, image_ids: Sequence[int]) -> int | None:
+def usual_nearest(ledger: Ledger, image_ids: Sequence[int]) -> int | None:
     """The id of the phenotype that most of some images are closest to."""
     shown = (Run.id == Decision.run_id) & (Run.version_id == Decision.version_id)
     query = select(Decision.nearest_id).join(Run, shown).where(Decision.image_id.in_(image_ids))
     query = query.group_by(Decision.nearest_id).order_by(func.count().desc(), Decision.nearest_id)
-    return session.scalar(query.limit(1))
+    return read_value(ledger, query.limit(1))
 
 
-def find_image(session: Session, assay: Assay, image_id: str) -> Image:
-    """By an id as a link gives it. The image must have been read."""
+def linked_image(ledger: Ledger, assay: AssayView, image_id: str) -> int:
+    """Check an id as a link gives it. The image must have been read."""
     is_id = image_id.isdecimal() and len(image_id) < len(str(LARGEST_ID))
-    image = session.get(Image, int(image_id)) if is_id else None
-    if image is None or session.get_one(Run, image.run_id).assay_id != assay.id:
-        raise NotFoundError(f"Assay {assay.name!r} has no image {image_id[:20]!r}.")
-    if image.features_id is None:
-        cause = f"could not be read: {image.problem}" if image.problem else "is not read yet"
-        raise NotFoundError(f"{image.file} {cause}.")
-    return image
+    query = select(Image.file, Image.features_id, Image.problem).join(Run)
+    query = query.where(Image.id == (int(image_id) if is_id else 0), Run.assay_id == assay.id)
+    for file, features_id, problem in read_rows(ledger, query):
+        if features_id:
+            return int(image_id)
+        cause = f"could not be read: {problem}" if problem else "is not read yet"
+        raise NotFoundError(f"{file} {cause}.")
+    raise NotFoundError(f"Assay {assay.name!r} has no image {image_id[:20]!r}.")
 
 
-def evidence_for(session: Session, assay: Assay, image_id: int) -> Evidence:
-    image = session.get_one(Image, image_id)
-    version = version_or_none(session, session.get_one(Run, image.run_id).version_id)
-    decision = session.get(Decision, (image.id, version.id)) if version else None
-    content = {"assay_id": assay.id, "digest": image.digest}
-    labels = select(Label).filter_by(**content).order_by(Label.id.desc()).limit(10)
-    teacher = version or version_or_none(session, assay.active_version_id)
-    examples = known_examples(session, teacher.id, KNOWN_IMAGES) if teacher else []
-    own = session.scalar(
-        select(features.id_under(teacher.network_id if teacher else None, image.digest))
-    )
-    examples = _nearest_first(session, own, examples)
+def evidence_for(ledger: Ledger, image_id: int) -> Evidence:
+    [picture] = pictures(ledger, [image_id])
+    run = run_view(ledger, picture.run)
+    version = run.version or run.assay.active  # the source of the examples
+    with ledger.read() as session:
+        image = session.get_one(Image, image_id)
+        examples = known_examples(session, version.id, KNOWN_IMAGES) if version else []
+        network_id = version.network_id if version else None
+        own = session.scalar(select(features.id_under(network_id, image.digest)))
+        examples = _nearest_first(session, own, examples)
+        tiles = _unfamiliar_tiles(session, own, examples)
+    decided = select(*Decision.__table__.c[Verdict._fields])
+    decided = decided.filter_by(image_id=image_id, version_id=run.version_id)
+    decision = next(map(Verdict._make, read_rows(ledger, decided)), None)
+    content = {"assay_id": run.assay.id, "digest": image.digest}
+    labels = select(*Label.__table__.c[PastLabel._fields]).filter_by(**content)
     called = [decision.nearest_id, decision.runner_up_id] if decision else []
     order = dict.fromkeys(filter(None, [*called, *(one.phenotype_id for one in examples)]))
     nearest = [id_ for id_ in order if _of(examples, id_)]
     shares = (2, 1) if decision and decision.outcome == Outcome.AMBIGUOUS else (3,)
     return Evidence(
-        pictures(session, [image.id])[0],
-        version,
+        picture,
+        run.version.number if run.version else None,
         decision,
-        session.scalar(select(ReviewEntry.outcome).filter_by(**content)),
-        list(session.scalars(labels)),
+        read_value(ledger, select(ReviewEntry.outcome).filter_by(**content)),
+        [PastLabel(*row) for row in read_rows(ledger, labels.order_by(Label.id.desc()).limit(10))],
         {
-            id_: pictures(session, _of(examples, id_)[:share])
+            id_: pictures(ledger, _of(examples, id_)[:share])
             for id_, share in zip(nearest, shares, strict=False)
         },
-        _control(session, image, _of(examples, teacher and teacher.solvent_phenotype_id)),
-        _unfamiliar_tiles(session, own, examples),
+        _control(run, image, _of(examples, version and version.solvent_phenotype_id)),
+        tiles,
     )
 
 
@@ -145,21 +169,18 @@ def _nearest_first(
     return [examples[index] for index in distances.argsort()]
 
 
-def _control(session: Session, image: Image, untreated_examples: list[int]) -> Picture | None:
+def _control(run: RunView, image: Image, untreated_examples: list[int]) -> Picture | None:
     """A solvent well of the same plate and time, else an untreated training image."""
-    outcome = select(Decision.outcome).where(
-        Decision.image_id == Image.id,
-        Decision.version_id == session.get_one(Run, image.run_id).version_id,
-    )
+    outcome = select(Decision.outcome).where(image_decided(run))
     solvent = (
         select(Image.id, outcome.scalar_subquery())
         .join(PlateWell, PlateWell.id == Image.well_id)
         .where(Image.plate_id == (image.plate_id or 0), PlateWell.role == Role.NEGATIVE)
         .where(Image.timepoint == image.timepoint, Image.digest != image.digest)
     )
-    found = session.execute(solvent.order_by(Image.id).limit(50))
-    ordinary = [id_ for id_, called in found if called in ("known", None)]
-    return next(iter(pictures(session, [*ordinary, *untreated_examples][:1])), None)
+    found = read_rows(run.ledger, solvent.order_by(Image.id).limit(50))
+    ordinary = [id_ for id_, called in found if called in (Outcome.KNOWN, None)]
+    return next(iter(pictures(run.ledger, [*ordinary, *untreated_examples][:1])), None)
 
 
 def _unfamiliar_tiles(

@@ -10,24 +10,25 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session, undefer
 
 from oddwell.analysis import grouping
-from oddwell.analysis.grouping import NO_GROUP, Groups, Space
+from oddwell.analysis.grouping import NO_GROUP, Groups, Space, Support
 from oddwell.jobs import queue
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger, batches, insert_rows
 from oddwell.ledger.labels import is_current
 from oddwell.ledger.lookup import lock_assay
 from oddwell.ledger.review_tables import Grouping, ReviewEntry, ReviewGroup
-from oddwell.ledger.tables import Assay, Job, Label, Run
+from oddwell.ledger.tables import Assay, Job, Label
+from oddwell.results.runs import RunView, list_runs
 from oddwell.review.known import known_examples
-from oddwell.review.queue import Queue, screening_runs
+from oddwell.review.queue import Queue
 from oddwell.review.regroup import request_grouping
 from oddwell.review.rejected import AT_ONCE, NONE, rejected_images
-from oddwell.terms import JobKind, JobState, LabelKind, RunState
+from oddwell.terms import JobKind, JobState, LabelKind, Outcome, Purpose, RunState
 
 KNOWN_IMAGES = 400
 LARGE_QUEUE = 3000  # a smaller one is grouped afresh every time
 GROWTH = 0.25  # of a large one, before it is
-TELLING_GROWTH = 0.05  # of a group, before its rank is worked out again
+GROWTH_TO_RERANK = 0.05  # of a group, before its rank is worked out again
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,9 @@ def group_for_review(ledger: Ledger, job: queue.Claim) -> None:
     with ledger.read() as session:
         assay = session.get_one(Assay, assay_id)
         active_id = assay.active_version_id
-        runs = [run for run in screening_runs(session, assay_id) if run.state != RunState.RUNNING]
         before = session.get(Grouping, assay_id, options=[undefer(Grouping.space)])
+    runs = list_runs(ledger, assay_id, Purpose.SCREENING)
+    runs = [run for run in runs if run.state != RunState.RUNNING]
     revision, stamps = before.revision if before else 0, [_stamp(run) for run in runs]
     after = Grouping(assay_id=assay_id, revision=revision + 1, version_id=active_id, runs=stamps)
     # A job without a run comes from a person or a new version, and starts afresh.
@@ -55,20 +57,23 @@ def group_for_review(ledger: Ledger, job: queue.Claim) -> None:
     images = rejected_images(ledger, runs, assay) if added is None else added
     with ledger.read() as session:
         labelled = np.isin(images["digest"], np.array(_labelled(session, assay_id), "S32"))
-        open_ = images["is_novel"] & ~labelled & (images["features_id"] != NONE)
+        to_group = images["is_novel"] & ~labelled & (images["features_id"] != NONE)
         if before and added is not None:
             after.space, after.landmarks = before.space, before.landmarks
             after.room, centres = before.room - len(added), _centres(session, assay_id)
         else:
-            after.space, after.landmarks = _fit(session, images, open_, active_id)
+            after.space, after.landmarks = _fit(session, images, to_group, active_id)
             after.room, centres = int(GROWTH * len(images)) if len(images) > LARGE_QUEUE else 0, []
-        batch = _place(session, after, images, open_, centres)
+        batch = _place(session, after, images, to_group, centres)
     with ledger.write() as session:
         lock_assay(session, assay_id)
         queue.finish(session, job)
         stored = session.scalar(select(Grouping.revision).filter_by(assay_id=assay_id)) or 0
         if stored == revision:
             _store(session, after, batch, afresh=added is None)
+            if batch:
+                gained = Counter(batch.groups.member_of.tolist())
+                _rank_groups(session, Queue(ledger, assay_id), gained)
         else:  # another job overtook this one, and either may have seen the newer runs
             request_grouping(session, assay_id, job.run_id)
 
@@ -83,7 +88,6 @@ def _store(session: Session, made: Grouping, batch: Batch | None, *, afresh: boo
     if batch:
         insert_rows(session, ReviewEntry, _entries(made.assay_id, batch))
         insert_rows(session, ReviewGroup, _new_groups(made.assay_id, batch))
-        _rank_groups(session, made.assay_id, Counter(batch.groups.member_of.tolist()))
 
 
 def _labelled(session: Session, assay_id: int) -> Sequence[str]:
@@ -91,13 +95,13 @@ def _labelled(session: Session, assay_id: int) -> Sequence[str]:
     return session.scalars(query).all()
 
 
-def _stamp(run: Run) -> str:
+def _stamp(run: RunView) -> str:
     """Changes whenever a run's decisions may have."""
     return f"{run.id} {run.version_id} {run.finished_at}"
 
 
 def _additions(
-    ledger: Ledger, before: Grouping, runs: list[Run], assay: Assay
+    ledger: Ledger, before: Grouping, runs: list[RunView], assay: Assay
 ) -> np.ndarray | None:
     """The images of new runs, if they are few and nothing else has changed."""
     done = set(before.runs)
@@ -125,12 +129,12 @@ def _centres(session: Session, assay_id: int) -> list[np.ndarray]:
 
 
 def _fit(
-    session: Session, images: np.ndarray, open_: np.ndarray, version_id: int | None
+    session: Session, images: np.ndarray, to_group: np.ndarray, version_id: int | None
 ) -> tuple[bytes | None, list[Any]]:
     """The space, and where the known phenotypes lie on its map."""
     if not len(images):
         return None, []
-    ids = images["features_id"][open_ if open_.any() else images["features_id"] != NONE]
+    ids = images["features_id"][to_group if to_group.any() else images["features_id"] != NONE]
     known = known_examples(session, version_id, KNOWN_IMAGES) if version_id else []
     drawn = grouping.sample(ids, grouping.SAMPLE).tolist() or [one.features_id for one in known]
     vectors = features.load_vectors(session, [example.features_id for example in known])
@@ -147,7 +151,7 @@ def _place(
     session: Session,
     made: Grouping,
     images: np.ndarray,
-    open_: np.ndarray,
+    to_group: np.ndarray,
     centres: list[np.ndarray],
 ) -> Batch | None:
     if made.space is None:
@@ -157,34 +161,35 @@ def _place(
     for part in map(list, batches(np.flatnonzero(ids != NONE), AT_ONCE)):
         points[part] = space.points(features.load_vectors(session, ids[part].tolist()))
     earlier = np.array(centres, np.float32).reshape(-1, len(space.plane))
-    groups = grouping.find_groups(points, earlier, open_, by_gaps=made.version_id is None)
+    groups = grouping.find_groups(points, earlier, to_group, by_gaps=made.version_id is None)
     groups.member_of[~images["is_novel"] | (ids == NONE)] = NO_GROUP
     return Batch(images, groups, space.plane, points @ space.plane, len(centres))
 
 
 def _entries(assay_id: int, batch: Batch) -> Iterator[dict[str, Any]]:
     images, groups = batch.images, batch.groups
-    # An image in no group comes the earlier, the more its well and compound are rejected.
-    company = sum(np.log2(_company(images[unit])) for unit in ("well_id", "compound"))
-    strangeness = images["novelty"].argsort().argsort() / max(len(images), 1)
-    priority = np.where(groups.member_of == NO_GROUP, company + strangeness, groups.likeness)
-    for image, number, worth, (x, y) in zip(
+    # An image in no group ranks higher when more images of its well and compound are rejected.
+    repeats = sum(np.log2(_count_sharing(images[unit])) for unit in ("well_id", "compound"))
+    novelty_rank = images["novelty"].argsort().argsort() / max(len(images), 1)
+    priority = np.where(groups.member_of == NO_GROUP, repeats + novelty_rank, groups.likeness)
+    for image, number, rank, (x, y) in zip(
         images, groups.member_of, priority, batch.places, strict=True
     ):
         yield {
             "assay_id": assay_id,
             "digest": image["digest"].decode(),
             "image_id": int(image["image_id"]),
-            "outcome": "novel" if image["is_novel"] else "ambiguous",
+            "outcome": Outcome.NOVEL if image["is_novel"] else Outcome.AMBIGUOUS,
             "group_number": None if number == NO_GROUP else int(number),
-            "priority": float(worth),
+            "priority": float(rank),
             "novelty": float(image["novelty"]),
             "x": None if image["features_id"] == NONE else float(x),
             "y": None if image["features_id"] == NONE else float(y),
         }
 
 
-def _company(units: np.ndarray) -> np.ndarray:
+def _count_sharing(units: np.ndarray) -> np.ndarray:
+    """For each image, how many of the images share its well or compound."""
     _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
     return np.where(units == NONE, 1, counts[unit])
 
@@ -205,18 +210,18 @@ def _new_groups(assay_id: int, batch: Batch) -> Iterator[dict[str, Any]]:
         }
 
 
-def _rank_groups(session: Session, assay_id: int, gained: Counter[int]) -> None:
-    """Reproducibility leads. Novelty at most doubles it, so one wild well cannot come first."""
-    group = ReviewEntry.group_number
+def _rank_groups(session: Session, waiting: Queue, gained: Counter[int]) -> None:
+    """By reproducibility, which novelty at most doubles, so one extreme well cannot come first."""
+    assay_id, group = waiting.assay_id, ReviewEntry.group_number
     query = select(group, func.count(), func.avg(ReviewEntry.novelty)).filter_by(assay_id=assay_id)
     groups = session.execute(query.where(group.is_not(None)).group_by(group)).all()
-    ladder, waiting = sorted(novelty for *_, novelty in groups), Queue(assay_id)
+    novelties = sorted(novelty for *_, novelty in groups)
     for number, size, novelty in groups:
         assert number is not None
-        if gained[number] >= TELLING_GROWTH * size and (
-            support := waiting.support(session, number)
+        if gained[number] >= GROWTH_TO_RERANK * size and (
+            support := [Support(*row) for row in session.execute(waiting.support_query(number))]
         ):
-            strangeness = ladder.index(novelty) / len(ladder)
-            priority = (1 + grouping.reproducibility(support)) * (1 + strangeness)
+            novelty_rank = novelties.index(novelty) / len(novelties)
+            priority = (1 + grouping.reproducibility(support)) * (1 + novelty_rank)
             ranked = update(ReviewGroup).filter_by(assay_id=assay_id, number=number)
             session.execute(ranked.values(priority=priority))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import Row, func, select
@@ -11,7 +12,7 @@ from oddwell.errors import ConflictError, InputError, NotFoundError
 from oddwell.ledger.columns import utc_now
 from oddwell.ledger.database import Ledger, batches, insert_rows
 from oddwell.ledger.labels import ensure_phenotype, is_current
-from oddwell.ledger.lookup import clean_name, find_assay, lock_assay
+from oddwell.ledger.lookup import clean_name, find_assay, lock_assay, read_rows, read_value
 from oddwell.ledger.review_tables import LabelAction
 from oddwell.ledger.tables import Image, Label, Run
 from oddwell.terms import LabelKind
@@ -24,6 +25,16 @@ class Labelling(NamedTuple):
     action_id: int | None  # None if nothing was left to label
     labelled: int
     kept: dict[str, int]  # images that keep a colleague's newer label, by colleague
+
+
+class PastAction(NamedTuple):
+    id: int
+    author: str
+    kind: str
+    phenotype_id: int | None
+    images: int
+    created_at: datetime
+    undone_at: datetime | None
 
 
 def label_images(
@@ -83,7 +94,7 @@ def undo(ledger: Ledger, action_id: int, author: str) -> int:
         if action.undone_at:
             return 0
         actions = select(LabelAction).filter_by(assay_id=action.assay_id)
-        void = {
+        undone = {
             one.key for one in session.scalars(actions.where(LabelAction.undone_at.is_not(None)))
         }
         action.undone_at = utc_now()
@@ -92,7 +103,7 @@ def undo(ledger: Ledger, action_id: int, author: str) -> int:
         for batch in batches(contents, IDS_AT_ONCE):
             rows = [
                 _restored(action, history[-1], history[-2] if len(history) > 1 else None)
-                for history in _histories(session, action.assay_id, batch, void)
+                for history in _histories(session, action.assay_id, batch, undone)
                 if history[-1].action == action.key
             ]
             insert_rows(session, Label, rows)
@@ -100,15 +111,16 @@ def undo(ledger: Ledger, action_id: int, author: str) -> int:
         return changed
 
 
-def newest_label(session: Session) -> int:
+def newest_label(ledger: Ledger) -> int:
     """Grows with every label, so it marks a moment."""
-    return session.scalar(select(func.max(Label.id))) or 0
+    return read_value(ledger, select(func.max(Label.id))) or 0
 
 
-def recent_actions(session: Session, assay_id: int, limit: int) -> list[LabelAction]:
+def recent_actions(ledger: Ledger, assay_id: int, limit: int) -> list[PastAction]:
     """Newest first."""
-    query = select(LabelAction).filter_by(assay_id=assay_id).order_by(LabelAction.id.desc())
-    return list(session.scalars(query.limit(limit)))
+    query = select(*LabelAction.__table__.c[PastAction._fields]).filter_by(assay_id=assay_id)
+    query = query.order_by(LabelAction.id.desc()).limit(limit)
+    return [PastAction(*row) for row in read_rows(ledger, query)]
 
 
 def _by_content(session: Session, assay_id: int, image_ids: Sequence[int]) -> dict[str, int]:
@@ -127,7 +139,7 @@ def _by_content(session: Session, assay_id: int, image_ids: Sequence[int]) -> di
 
 
 def _histories(
-    session: Session, assay_id: int, contents: Sequence[str], void: set[str]
+    session: Session, assay_id: int, contents: Sequence[str], undone: set[str]
 ) -> list[list[Row[Any]]]:
     """What was said of each content and still stands, oldest first."""
     query = select(Label.__table__).where(
@@ -135,7 +147,7 @@ def _histories(
     )
     histories = defaultdict(list)
     for label in session.execute(query.order_by(Label.digest, Label.id)):
-        if label.action not in void:
+        if label.action not in undone:
             histories[label.digest].append(label)
     return list(histories.values())
 

@@ -33,6 +33,11 @@ class PhenotypeProgress:
         return 0 if self.learnt_from else max(0, FEWEST_FOR_A_NEW_PHENOTYPE - self.labels)
 
 
+def read_progress(ledger: Ledger, assay_id: int) -> list[PhenotypeProgress]:
+    with ledger.read() as session:
+        return phenotype_progress(session, assay_id)
+
+
 def phenotype_progress(session: Session, assay_id: int) -> list[PhenotypeProgress]:
     """Oldest first. A name that no label or model uses, such as a typing slip, is left out."""
     survivors = surviving_phenotypes(session, assay_id)

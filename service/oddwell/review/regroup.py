@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from oddwell.jobs import queue
 from oddwell.jobs.broker import wake_workers
 from oddwell.ledger.database import Ledger
-from oddwell.ledger.lookup import find_assay
+from oddwell.ledger.lookup import find_assay, read_rows
 from oddwell.ledger.tables import Job, Run
 from oddwell.terms import JobKind, JobState, Purpose
 
@@ -18,12 +18,14 @@ def regroup(ledger: Ledger, assay_name: str) -> None:
     wake_workers(ledger)
 
 
-def newest_grouping_job(session: Session, assay_id: int) -> Job | None:
-    """One that waits or runs, or that failed and has not been made good."""
+def grouping_state(ledger: Ledger, assay_id: int) -> tuple[bool, str | None]:
+    """Whether a grouping waits or runs and, if the last one failed, the cause."""
     # By state first, which is indexed: a large screen leaves many finished jobs behind.
-    query = select(Job).where(Job.state.in_((*queue.OPEN, JobState.FAILED)))
-    query = query.filter_by(assay_id=assay_id, kind=JobKind.GROUP)
-    return session.scalar(query.order_by(Job.id.desc()).limit(1))
+    query = select(Job.state, Job.note).where(Job.state.in_((*queue.OPEN, JobState.FAILED)))
+    query = query.filter_by(assay_id=assay_id, kind=JobKind.GROUP).order_by(Job.id.desc())
+    for state, note in read_rows(ledger, query.limit(1)):
+        return (False, str(note)) if state == JobState.FAILED else (True, None)
+    return False, None
 
 
 def request_grouping(session: Session, assay_id: int, run_id: int | None = None) -> None:

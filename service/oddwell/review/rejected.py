@@ -1,4 +1,4 @@
-"""Gathering the images of some runs that are worth a person's time. Workers do this."""
+"""Gathering the images of some runs that need review. Workers do this."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,7 +11,9 @@ from oddwell.analysis.grouping import SAMPLE, sample
 from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger
-from oddwell.ledger.tables import Assay, Decision, Image, PlateWell, Run
+from oddwell.ledger.tables import Assay, Decision, Image, PlateWell
+from oddwell.results.calls import image_decided
+from oddwell.results.runs import RunView
 from oddwell.terms import REJECTIONS, Outcome
 
 AT_ONCE = 1000
@@ -24,7 +26,7 @@ RECORD = np.dtype(
 )
 
 
-def rejected_images(ledger: Ledger, runs: Sequence[Run], assay: Assay) -> np.ndarray:
+def rejected_images(ledger: Ledger, runs: Sequence[RunView], assay: Assay) -> np.ndarray:
     """A RECORD for each image content, from the first of `runs` that holds it.
 
     What an older version rejected, or no version saw, is put to the active one. Before the first
@@ -61,7 +63,7 @@ def rejected_images(ledger: Ledger, runs: Sequence[Run], assay: Assay) -> np.nda
     return found
 
 
-def _pages(ledger: Ledger, run: Run, network_id: int) -> Iterator[Sequence[Row[Any]]]:
+def _pages(ledger: Ledger, run: RunView, network_id: int) -> Iterator[Sequence[Row[Any]]]:
     """With features under the assay's network, for which an older run is read again."""
     compound = func.coalesce(PlateWell.compound, Image.compound)
     query = (
@@ -71,11 +73,11 @@ def _pages(ledger: Ledger, run: Run, network_id: int) -> Iterator[Sequence[Row[A
         .where(Image.run_id == run.id, Image.digest.is_not(None))
     )
     if run.version_id is None:
-        query = query.add_columns(literal("novel").label("outcome"), literal(0.0).label("novelty"))
+        novel = literal(Outcome.NOVEL.value).label("outcome")
+        query = query.add_columns(novel, literal(0.0).label("novelty"))
     else:
-        shown = (Decision.image_id == Image.id) & (Decision.version_id == run.version_id)
-        query = query.add_columns(Decision.outcome, Decision.novelty).join(Decision, shown)
-        query = query.where(Decision.outcome.in_(REJECTIONS))
+        query = query.add_columns(Decision.outcome, Decision.novelty)
+        query = query.join(Decision, image_decided(run)).where(Decision.outcome.in_(REJECTIONS))
     last = 0
     while True:
         following = query.where(Image.id > last).order_by(Image.id).limit(AT_ONCE)
@@ -84,7 +86,7 @@ def _pages(ledger: Ledger, run: Run, network_id: int) -> Iterator[Sequence[Row[A
 
             with ledger.read() as session:
                 digests = [image.digest for image in session.execute(following)]
-            read_again(ledger, run.assay_id, network_id, digests, all_or_none=False)
+            read_again(ledger, run.assay.id, network_id, digests, all_or_none=False)
         with ledger.read() as session:
             page = session.execute(following).all()
         if not page:

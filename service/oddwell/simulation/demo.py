@@ -12,6 +12,7 @@ import tifffile
 
 from oddwell.simulation.fields import draw_blank, draw_field
 from oddwell.simulation.fungus import NORMAL
+from oddwell.terms import Outcome, Role
 
 KNOWN = (NORMAL, "no germination", "short germ tubes", "dense branching")
 UNSEEN = ("curled hyphae", "beaded hyphae")
@@ -79,7 +80,7 @@ def write_demo(
                 progress(done, len(contents))
 
     truth = {
-        str(folder / file): "unusable" if content in FAULTS.values() else content
+        str(folder / file): Outcome.UNUSABLE.value if content in FAULTS.values() else content
         for file, content in screened.items()
     }
     ec50 = {compound: potency for compound, (_, potency) in COMPOUNDS.items()}
@@ -115,11 +116,11 @@ def _training_table(replicates: int) -> pd.DataFrame:
 
 def _platemap(plates: list[str]) -> pd.DataFrame:
     """Controls alternate down the outer columns, with a dose series in each column between."""
-    solvent = ("DMSO", None, None, "negative", NORMAL)
-    positive = ("REF-101", 10, "µM", "positive", POSITIVE)
+    solvent = ("DMSO", None, None, Role.NEGATIVE, NORMAL)
+    positive = ("REF-101", 10, "µM", Role.POSITIVE, POSITIVE)
     rows = []
     for plate, (row, letter) in product(plates, enumerate(ROWS)):
-        samples = [(compound, DOSES[row], "µM", "sample", None) for compound in COMPOUNDS]
+        samples = [(compound, DOSES[row], "µM", Role.SAMPLE, None) for compound in COMPOUNDS]
         first, last = (positive, solvent) if row % 2 else (solvent, positive)
         for column, content in enumerate([first, *samples, last], start=1):
             rows.append((plate, f"{letter}{column:02d}", *content))

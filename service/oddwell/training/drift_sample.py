@@ -1,19 +1,19 @@
 """An assay's sample of imaging drift: measured once for each network, and stored."""
 
-import io
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
+from oddwell import npz
 from oddwell.errors import ImageError
 from oddwell.features.augmentation import DRIFT_SAMPLE, drift_shifts
 from oddwell.imaging.reading import content_digest, read_image
 from oddwell.imaging.source import ImageSource
-from oddwell.intake.assays import evenly
 from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.tables import DriftSample, Image
+from oddwell.plates.checks import evenly
 from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.screening.networks import load_extractor
 
@@ -32,7 +32,7 @@ def assay_drift(
     """
     if (stored := _stored_sample(ledger, assay_id, network_id, table)) is None:
         return NO_DRIFT
-    sample = np.load(io.BytesIO(stored), allow_pickle=False)
+    sample = npz.unpack(stored)
     return Drift.of(sample["shifts"], (X_of.get(id_, ()) for id_ in sample["sources"]))
 
 
@@ -58,9 +58,8 @@ def _stored_sample(
     shifts = drift_shifts(extractor, readable())
     if not sources:
         return None
-    stored = io.BytesIO()
-    np.savez(stored, shifts=shifts, sources=sources)
+    stored = npz.pack(shifts=shifts, sources=sources)
     with ledger.write() as session:
-        row = {"assay_id": assay_id, "network_id": network_id, "content": stored.getvalue()}
+        row = {"assay_id": assay_id, "network_id": network_id, "content": stored}
         session.execute(upsert(session, DriftSample).values(row).on_conflict_do_nothing())
-    return stored.getvalue()
+    return stored

@@ -18,7 +18,8 @@ from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Assay, Label, Run
 from oddwell.plates.survey import Survey
 from oddwell.rejection.drift import Drift
-from oddwell.results.status import RunStatus, list_errors
+from oddwell.results.runs import run_view
+from oddwell.results.status import RunStatus
 from oddwell.screening.runs import wait_for_run
 from oddwell.terms import Purpose, RunState
 from oddwell.training.drift_sample import assay_drift
@@ -54,7 +55,9 @@ def read_material(
         with ledger.read() as session:
             network_id = session.get_one(Run, run.id).network_id or 0
             labelled = usable_labels(session, run.assay_id, network_id)
-            notes += [f"Left out {file}: {why}" for file, why in list_errors(session, run.id, 5)]
+            notes += [
+                f"Left out {file}: {why}" for file, why in run_view(ledger, run.name).errors(5)
+            ]
             if not (ids := labelled.table.features_id.tolist()):
                 raise InputError(" ".join(["No labelled image is usable.", *notes]))
             vectors, tiles = features.load_vectors(session, ids), features.load_tiles(session, ids)

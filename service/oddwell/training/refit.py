@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from oddwell.errors import OddwellError
@@ -13,6 +13,7 @@ from oddwell.jobs.waiting import work_until
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import find_assay, lock_assay
 from oddwell.ledger.tables import Job, Refit, Run
+from oddwell.results.fits import Fit, find_fit
 from oddwell.terms import JobKind, Purpose, RefitOutcome
 
 
@@ -27,15 +28,14 @@ def request_refit(ledger: Ledger, assay_name: str, author: str) -> int:
     return refit.id
 
 
-def wait_for_refit(ledger: Ledger, refit_id: int) -> Refit:
+def wait_for_refit(ledger: Ledger, refit_id: int) -> Fit:
     """Raises if it fails or is cancelled."""
 
     def is_over(session: Session) -> bool:
         return session.get_one(Refit, refit_id).outcome != RefitOutcome.QUEUED
 
     work_until(ledger, is_over, queue.NO_RUN, 1)
-    with ledger.read() as session:
-        refit = session.get_one(Refit, refit_id)
+    refit = find_fit(ledger, refit_id)
     if refit.outcome in (RefitOutcome.FAILED, RefitOutcome.CANCELLED):
         raise OddwellError(f"The refit failed. {refit.reason}")
     return refit
@@ -50,12 +50,6 @@ def cancel_refits(ledger: Ledger, assay_name: str, author: str) -> int:
         waiting = update(Refit).filter_by(assay_id=assay.id, outcome=RefitOutcome.QUEUED)
         cancelled = waiting.values(outcome=RefitOutcome.CANCELLED, reason=f"Cancelled by {author}.")
         return len(session.scalars(cancelled.returning(Refit.id)).all())
-
-
-def list_refits(session: Session, assay_id: int, limit: int = 30) -> list[Refit]:
-    """Newest first."""
-    query = select(Refit).where(Refit.assay_id == assay_id).order_by(Refit.id.desc())
-    return list(session.scalars(query.limit(limit)))
 
 
 def enqueue_refit(session: Session, assay_id: int, refit_id: int) -> None:

@@ -17,7 +17,7 @@ from oddwell.jobs.broker import wake_workers
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import clean_phenotype_name, find_phenotype
 from oddwell.ledger.lookup import version_or_none
-from oddwell.ledger.tables import Assay, Refit, Run
+from oddwell.ledger.tables import Assay, Run
 from oddwell.plates.platemap import read_platemap
 from oddwell.plates.survey import Survey, survey
 from oddwell.rejection.methods import DEFAULT_METHOD, make_rejector
@@ -102,10 +102,6 @@ def survey_labels(labels: Path, pattern: str | None) -> Survey:
         except InputError as error:
             raise InputError(f"{labels}: {error}") from None
     return found
-
-
-def training_outcome(session: Session, run_id: int) -> Refit | None:
-    return session.scalar(select(Refit).where(Refit.run_id == run_id).order_by(Refit.id.desc()))
 
 
 def _require_enough(found: Survey, labels: Path) -> None:
