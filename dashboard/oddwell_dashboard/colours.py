@@ -29,6 +29,12 @@ def call_colours(assay: AssayView) -> dict[str, str]:
     return own | OUTCOMES
 
 
+def vega_colour(field: str, colours: dict[str, str], **legend: object) -> dict[str, object]:
+    """A Vega-Lite colour encoding with these colours."""
+    scale = {"domain": list(colours), "range": list(colours.values())}
+    return {"field": field, "type": "nominal", "scale": scale, "legend": {"title": None} | legend}
+
+
 def tint(colour: str, strength: float) -> str:
     """Between nearly white, at 0, and the colour itself, at 1."""
     share = 0.06 + 0.94 * min(max(strength, 0), 1)

@@ -1,7 +1,7 @@
 """What every page shares: the ledger, the assay, the author, links and messages."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -82,6 +82,12 @@ def choose(
 
     widget(label, options, key=key, on_change=changed, **details)
     return chosen
+
+
+def switch(label: str, titles: Mapping[str, str], parameter: str, **details: Any) -> str:
+    """As `choose`, shown as a row of buttons with these titles."""
+    details |= {"widget": st.segmented_control, "format_func": titles.get, "required": True}
+    return choose(label, list(titles), parameter, **details)
 
 
 def recall(parameter: str, options: Sequence[T], default: T | None = None) -> T:

@@ -6,6 +6,7 @@ import pytest
 
 from oddwell.errors import InputError
 from oddwell.imaging.reading import content_digest, read_header, read_image
+from oddwell.plates.platemap import PlateMap
 from oddwell.plates.survey import survey
 
 
@@ -101,7 +102,7 @@ def test_plates_are_never_merged(lay_out):
 def test_a_plate_map_chooses_between_folder_and_prefix(lay_out):
     root = lay_out("monday/alpha_A01.tif")
     assert survey(root).images[0].plate == "monday"
-    assert survey(root, mapped=["alpha"]).images[0].plate == "alpha"
+    assert survey(root, platemap=PlateMap({"alpha": {}})).images[0].plate == "alpha"
 
 
 def test_channel_numbers_that_differ_between_plates_are_named_by_the_index(lay_out):

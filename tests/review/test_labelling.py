@@ -5,8 +5,8 @@ import pytest
 from sqlalchemy import func, select
 
 from oddwell.errors import ConflictError, InputError, NotFoundError
-from oddwell.ledger.lookup import find_assay
 from oddwell.ledger.tables import Label
+from oddwell.results.assays import assay_view
 from oddwell.review.labelling import newest_label, undo
 from oddwell.review.phenotypes import merge_phenotypes, phenotype_progress, rename_phenotype
 from oddwell.training.train import train
@@ -14,11 +14,8 @@ from tests.support.lab import ASSAY, TRAINED, drain
 
 
 def label_counts(ledger):
-    with ledger.read() as session:
-        return {
-            one.name: one.labels
-            for one in phenotype_progress(session, find_assay(session, ASSAY).id)
-        }
+    progress = phenotype_progress(ledger, assay_view(ledger, ASSAY).id)
+    return {one.name: one.labels for one in progress}
 
 
 def test_undo_takes_back_one_action_and_nothing_else(screened):

@@ -10,7 +10,7 @@ from oddwell.jobs import queue as jobs
 from oddwell.ledger.review_tables import Grouping
 from oddwell.review import grouping as group
 from oddwell.review.evidence import evidence_for
-from oddwell.review.phenotypes import read_progress
+from oddwell.review.phenotypes import phenotype_progress
 from oddwell.review.regroup import regroup
 from oddwell.screening import runs
 from oddwell.simulation.fields import draw_blank
@@ -45,7 +45,7 @@ def test_from_a_group_to_a_named_phenotype(screened, pictures):
     assert len(screened.waiting()) == len(screened.waiting(run=screened.run)) == len(waiting)
     screened.label(new[:5], "curly")
     assert len(screened.waiting(run="again")) == len(waiting) - 5
-    again, curly = screened.queue("again"), read_progress(ledger, queue.assay_id)[-1]
+    again, curly = screened.queue("again"), phenotype_progress(ledger, queue.assay_id)[-1]
     assert again.labelled(curly.id, limit=2) == (5, new[4:2:-1])
 
 
@@ -129,7 +129,7 @@ def test_a_lab_without_labels_names_groups_and_trains(screened, pictures, tmp_pa
     for letter in "ABC":
         screened.label(screened.row(letter), letter)
     screened.label(screened.row("D")[:3], "D")
-    found = read_progress(ledger, screened.queue().assay_id)
+    found = phenotype_progress(ledger, screened.queue().assay_id)
     assert {one.name: one.missing for one in found} == {"A": 0, "B": 0, "C": 0, "D": 5}
 
     request_refit(ledger, "new", "ada")

@@ -14,10 +14,10 @@ from oddwell.ledger.database import Ledger
 from oddwell.review.labelling import label_images, undo
 from oddwell.wording import counted
 from oddwell_dashboard import shell
-from oddwell_dashboard.review.desk import go_back
+from oddwell_dashboard.review.state import go_back
 from oddwell_dashboard.text import plain
 
-BENCH = "bench-"  # begins the key of every gallery
+GALLERY = "gallery-"  # begins the key of every gallery
 
 
 class Done(NamedTuple):
@@ -68,7 +68,7 @@ def record_actions() -> None:
     """Call this before the queue is read."""
     tab = this_tab()
     for key in st.session_state:
-        if str(key).startswith(BENCH) and (state := st.session_state[key].get("state")):
+        if str(key).startswith(GALLERY) and (state := st.session_state[key].get("state")):
             for action in state["actions"]:
                 tab.record(shell.ledger(), shell.author(), action)
     if tab.has_ended_group:

@@ -10,58 +10,58 @@ from oddwell.review.evidence import pictures, usual_nearest
 from oddwell.review.queue import Candidate
 from oddwell.wording import counted
 from oddwell_dashboard import shell
-from oddwell_dashboard.review import markup, teaching
-from oddwell_dashboard.review.atlas import show_map
-from oddwell_dashboard.review.bench import PAGE, show_bench
-from oddwell_dashboard.review.desk import Desk, open_group, paged, place, treatment
+from oddwell_dashboard.review import markup, progress
+from oddwell_dashboard.review.feature_map import show_map
+from oddwell_dashboard.review.gallery import PAGE, show_gallery
+from oddwell_dashboard.review.state import Review, open_group, paged, place, treatment
 
 CARDS, ACROSS = 6, 6
 NAMED = 4
 DESCRIBED = 2000  # the most typical images of a larger group stand for it in a summary
 
 
-def show_groups(desk: Desk) -> None:
+def show_groups(review: Review) -> None:
     left, right = st.columns([1.75, 1], gap="medium")
-    groups = desk.overview.groups
+    groups = review.overview.groups
     with left:
-        teaching.show_grouping_state(desk)
+        progress.show_grouping_state(review)
         cards = st.container()
         offset = paged(len(groups), CARDS, "review-page-groups")
         with cards:
             for rank, group in enumerate(groups[offset : offset + CARDS], offset + 1):
-                _card(desk, rank, group)
+                _card(review, rank, group)
             if not groups:
-                st.info(_why_none(desk))
+                st.info(_why_none(review))
     with right:
-        teaching.show_progress(desk)
-        if desk.overview.novel:
-            show_map(desk)
+        progress.show_progress(review)
+        if review.overview.novel:
+            show_map(review)
 
 
-def show_group(desk: Desk, heading: DeltaGenerator, rank: int, group: Candidate) -> None:
+def show_group(review: Review, heading: DeltaGenerator, rank: int, group: Candidate) -> None:
     with heading:
-        markup.line(f"Group {rank}", *_describe(desk, group))
-    members, bench = desk.queue.members(group.number), st.container()
+        markup.line(f"Group {rank}", *_describe(review, group))
+    members, gallery = review.queue.members(group.number), st.container()
     offset = paged(len(members), PAGE, f"review-page-group-{group.image_id}")
     st.caption("The most typical images come first, so any that do not belong are at the end.")
-    with bench:
+    with gallery:
         name = f"group-{st.query_params['group']}"
-        show_bench(desk, name, members[offset : offset + PAGE], group=members)
+        show_gallery(review, name, members[offset : offset + PAGE], group=members)
     left, right = st.columns([1.3, 1], gap="medium")
-    support = desk.queue.support(group.number)
+    support = review.queue.support(group.number)
     if any(one.compound for one in support):
         table = pd.DataFrame(support).drop(columns="is_solvent")
         left.dataframe(table.rename(columns=str.capitalize), hide_index=True)
-    if plates := desk.queue.plates(group.number):
+    if plates := review.queue.plates(group.number):
         right.dataframe(pd.DataFrame(plates).rename(columns=str.capitalize), hide_index=True)
 
 
-def _card(desk: Desk, rank: int, group: Candidate) -> None:
-    members = desk.queue.members(group.number, DESCRIBED)
+def _card(review: Review, rank: int, group: Candidate) -> None:
+    members = review.queue.members(group.number, DESCRIBED)
     # From the most typical to the least, so that a mixed group looks mixed.
     places = np.unique(np.linspace(0, len(members) - 1, min(ACROSS, len(members))).astype(int))
     spread = [members[index] for index in places]
-    extent, compounds = _describe(desk, group)
+    extent, compounds = _describe(review, group)
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             markup.line(f"Group {rank}", small=extent)
@@ -73,14 +73,14 @@ def _card(desk: Desk, rank: int, group: Candidate) -> None:
         ]
         markup.strip(figures, ACROSS)
         nearest = usual_nearest(shell.ledger(), members[:100])
-        closest = f"Closest to {desk.assay.names[nearest]}. " if nearest else ""
+        closest = f"Closest to {review.assay.names[nearest]}. " if nearest else ""
         markup.line(small=closest + compounds)
 
 
-def _describe(desk: Desk, group: Candidate) -> tuple[str, str]:
+def _describe(review: Review, group: Candidate) -> tuple[str, str]:
     """A group's counts of images, wells, plates and compounds, and its main compounds."""
-    support = desk.queue.support(group.number, DESCRIBED)
-    plates = desk.queue.plates(group.number, DESCRIBED)
+    support = review.queue.support(group.number, DESCRIBED)
+    plates = review.queue.plates(group.number, DESCRIBED)
     reach = {
         "well": sum(one.wells for one in support) if plates else 0,
         "plate": len(plates),
@@ -105,12 +105,14 @@ def _source(compound: Support, with_counts: bool) -> str:
     return f"{compound.compound or 'solvent'}{counts}"
 
 
-def _why_none(desk: Desk) -> str:
-    if desk.overview.novel:
-        return f"No group is left. The next list has {counted(desk.overview.novel, 'lone image')}."
-    if not desk.runs:
+def _why_none(review: Review) -> str:
+    if review.overview.novel:
+        return (
+            f"No group is left. The next list has {counted(review.overview.novel, 'lone image')}."
+        )
+    if not review.runs:
         return "Submit a plate on the Runs page. What no model recognises will be grouped here."
-    if not desk.has_model:
+    if not review.has_model:
         return (
             "Nothing is left to name. Images that have a label are not shown here, nor are blank, "
             "saturated or blurred ones: look at those on the Plates page."

@@ -6,7 +6,7 @@ from html import escape
 import streamlit as st
 
 from oddwell.imaging.tiling import Box
-from oddwell_dashboard.review.desk import inline
+from oddwell_dashboard.review.state import inline
 
 
 def figure(jpeg: bytes, description: str, caption: str = "", outlines: Iterable[Box] = ()) -> str:

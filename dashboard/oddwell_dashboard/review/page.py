@@ -8,14 +8,14 @@ from oddwell.results.assays import AssayView, assay_view
 from oddwell.results.runs import list_runs
 from oddwell.review.evidence import linked_image
 from oddwell.review.labelling import newest_label
-from oddwell.review.phenotypes import read_progress
+from oddwell.review.phenotypes import phenotype_progress
 from oddwell.review.queue import Queue
 from oddwell.terms import LabelKind, Outcome, Purpose
 from oddwell_dashboard import shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.review import actions, groups, names
-from oddwell_dashboard.review.bench import PAGE, show_bench
-from oddwell_dashboard.review.desk import Desk, go_back, paged
+from oddwell_dashboard.review.gallery import PAGE, show_gallery
+from oddwell_dashboard.review.state import Review, go_back, paged
 from oddwell_dashboard.text import plain
 
 
@@ -28,23 +28,23 @@ def render() -> None:
         actions.record_actions()
     with heading:
         actions.undo_button()
-        desk = _desk(assay)
+        review = _read_state(assay)
     if "group" in st.query_params:
-        _group(desk, st.query_params["group"])
+        _group(review, st.query_params["group"])
     elif "image" in st.query_params:
-        _image(desk, st.query_params["image"])
+        _image(review, st.query_params["image"])
     else:
-        _lists(desk)
+        _lists(review)
 
 
-def _desk(assay: AssayView) -> Desk:
+def _read_state(assay: AssayView) -> Review:
     ledger = shell.ledger()
     seen = newest_label(ledger)  # first, so that no label slips between this and the queue
     runs = list_runs(ledger, assay.id, Purpose.SCREENING)
     queue = Queue(ledger, assay.id, _run_filter({run.name: run.id for run in runs}))
-    overview, phenotypes = queue.overview(), read_progress(ledger, assay.id)
+    overview, phenotypes = queue.overview(), phenotype_progress(ledger, assay.id)
     assay = assay_view(ledger, assay.name)  # again, since a label may just have named a phenotype
-    return Desk(assay, runs, queue, overview, phenotypes, call_colours(assay), seen)
+    return Review(assay, runs, queue, overview, phenotypes, call_colours(assay), seen)
 
 
 def _run_filter(runs: dict[str, int]) -> int | None:
@@ -70,82 +70,74 @@ def _run_filter(runs: dict[str, int]) -> int | None:
     return runs.get(name or "")
 
 
-def _lists(desk: Desk) -> None:
-    overview = desk.overview
+def _lists(review: Review) -> None:
+    overview = review.overview
     titles = {
         "groups": f"Groups ({len(overview.groups):,})",
-        Outcome.NOVEL: f"{'Novel' if desk.has_model else 'Unlabelled'} ({overview.novel:,})",
+        Outcome.NOVEL: f"{'Novel' if review.has_model else 'Unlabelled'} ({overview.novel:,})",
         Outcome.AMBIGUOUS: f"Ambiguous ({overview.ambiguous:,})",
         "labelled": "Labelled",
         "phenotypes": "Phenotypes and history",
     }
-    if not desk.has_model:
+    if not review.has_model:
         del titles[Outcome.AMBIGUOUS]
-    view = shell.choose(
-        "View",
-        list(titles),
-        "list",
-        widget=st.segmented_control,
-        format_func=titles.get,
-        required=True,
-        label_visibility="collapsed",
-    )
+    view = shell.switch("View", titles, "list", label_visibility="collapsed")
     if view == "groups":
-        groups.show_groups(desk)
+        groups.show_groups(review)
     elif view == "labelled":
-        _labelled(desk)
+        _labelled(review)
     elif view == "phenotypes":
-        names.show_phenotypes(desk)
+        names.show_phenotypes(review)
     else:
-        _waiting(desk, view)
+        _waiting(review, view)
 
 
-def _waiting(desk: Desk, outcome: str) -> None:
-    total = desk.overview.novel if outcome == Outcome.NOVEL else desk.overview.ambiguous
+def _waiting(review: Review, outcome: str) -> None:
+    total = review.overview.novel if outcome == Outcome.NOVEL else review.overview.ambiguous
     if not total:
-        what = outcome if desk.has_model else "unlabelled"
+        what = outcome if review.has_model else "unlabelled"
         st.info(f"No {what} image is waiting. They arrive here when a run finishes.")
         return
     if outcome == Outcome.AMBIGUOUS:
         st.caption("These lie between two known phenotypes. Labelling them sharpens the border.")
-    elif desk.has_model:
+    elif review.has_model:
         st.caption("These are like no known phenotype. Looks that repeat come first.")
-    bench = st.container()
+    gallery = st.container()
     offset = paged(total, PAGE, f"review-page-{outcome}")
-    with bench:
-        ids = desk.queue.page(desk.overview, outcome, offset, PAGE)
-        show_bench(desk, outcome, ids)
+    with gallery:
+        ids = review.queue.page(review.overview, outcome, offset, PAGE)
+        show_gallery(review, outcome, ids)
 
 
-def _labelled(desk: Desk) -> None:
-    bins: dict[int | str, str] = {one.id: one.name for one in desk.phenotypes}
+def _labelled(review: Review) -> None:
+    bins: dict[int | str, str] = {one.id: one.name for one in review.phenotypes}
     bins |= {LabelKind.ARTEFACT: "Artefact", LabelKind.UNSURE: "Unsure"}
     chosen = shell.choose("Label", list(bins), "label", format_func=bins.get, width=320)
-    total, _ = desk.queue.labelled(chosen)
+    total, _ = review.queue.labelled(chosen)
     if not total:
         st.info(f"No image is labelled {plain(bins[chosen])} here.")
         return
-    bench = st.container()
+    gallery = st.container()
     offset = paged(total, PAGE, f"review-page-{chosen}")
-    with bench:
-        _, ids = desk.queue.labelled(chosen, offset, PAGE)
-        show_bench(desk, f"labelled-{chosen}", ids, they_leave=False)
+    with gallery:
+        _, ids = review.queue.labelled(chosen, offset, PAGE)
+        show_gallery(review, f"labelled-{chosen}", ids, they_leave=False)
 
 
-def _group(desk: Desk, image_id: str) -> None:
+def _group(review: Review, image_id: str) -> None:
     """A link names a group by one of its images, so it outlasts a regrouping."""
     heading = st.container(horizontal=True, vertical_alignment="center", wrap=False)
     heading.button("All groups", icon=":material/arrow_back:", on_click=go_back)
-    image = linked_image(shell.ledger(), desk.assay, image_id)
-    number = desk.queue.group_of(image)
-    for rank, group in enumerate(desk.overview.groups, 1):
+    image = linked_image(shell.ledger(), review.assay, image_id)
+    number = review.queue.group_of(image)
+    for rank, group in enumerate(review.overview.groups, 1):
         if group.number == number:
-            return groups.show_group(desk, heading, rank, group)
+            return groups.show_group(review, heading, rank, group)
     st.info("No image of that group is waiting any more. This was its most typical one.")
-    return show_bench(desk, f"image-{image}", [image], they_leave=False)
+    return show_gallery(review, f"image-{image}", [image], they_leave=False)
 
 
-def _image(desk: Desk, image_id: str) -> None:
+def _image(review: Review, image_id: str) -> None:
     st.button("The queue", icon=":material/arrow_back:", on_click=go_back)
-    image = linked_image(shell.ledger(), desk.assay, image_id)
-    show_bench(desk, f"image-{image}", [image], they_leave=False)
+    image = linked_image(shell.ledger(), review.assay, image_id)
+    show_gallery(review, f"image-{image}", [image], they_leave=False)

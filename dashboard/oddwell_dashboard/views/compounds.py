@@ -34,16 +34,8 @@ def render() -> None:
     compounds = Compounds(run, with_solvent=False)
     hits = _hits(compounds)
     with controls:
-        listing = shell.choose(
-            "Show",
-            list(LISTS),
-            "show",
-            default="hits" if len(hits) else "all",
-            resets=("compound",),
-            widget=st.segmented_control,
-            format_func=LISTS.get,
-            required=True,
-        )
+        usual = "hits" if len(hits) else "all"
+        listing = shell.switch("Show", LISTS, "show", default=usual, resets=("compound",))
         search = st.text_input("Find a compound", width=220).strip()
     body = st.container()
     if listing == "hits" and not search:
@@ -89,8 +81,7 @@ def _overview(hits: pd.DataFrame) -> str:
 def _page_of_hits(hits: pd.DataFrame, run_id: int) -> list[str]:
     if hits.empty:
         st.info("No compound of this run gives a novel phenotype.", icon=":material/info:")
-    offset = parts.page_offset(len(hits), ROWS_A_PAGE, f"hits-{run_id}")
-    return hits.index[offset : offset + ROWS_A_PAGE].tolist()
+    return list(parts.page_of(hits.index.tolist(), ROWS_A_PAGE, f"hits-{run_id}"))
 
 
 def _show(run: RunView, page: list[str], hits: pd.DataFrame, asked: str | None) -> None:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from oddwell.results.assays import AssayView
 from oddwell.results.fits import history, latest_fit
 from oddwell.results.health import check_health
-from oddwell.review.phenotypes import read_progress
+from oddwell.review.phenotypes import phenotype_progress
 from oddwell.terms import RefitOutcome
 from oddwell.training import versions
 from oddwell.training.refit import cancel_refits, request_refit
@@ -18,7 +18,7 @@ from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import moment, plain
 from oddwell_dashboard.views import version_cards
-from oddwell_dashboard.views.parts import POLL_SECONDS, page_offset
+from oddwell_dashboard.views.parts import POLL_SECONDS, page_of
 
 ROWS_A_PAGE = 6
 MOST_REFITS = 400
@@ -27,7 +27,7 @@ MOST_REFITS = 400
 def render() -> None:
     st.title("Models")
     ledger, assay = shell.ledger(), shell.current_assay()
-    labels = {one.name: one.labels for one in read_progress(ledger, assay.id) if one.labels}
+    labels = {one.name: one.labels for one in phenotype_progress(ledger, assay.id) if one.labels}
     latest = latest_fit(ledger, assay.id)
     queued = latest is not None and latest.outcome == RefitOutcome.QUEUED
     left, right = st.columns([3, 2], border=True)
@@ -113,12 +113,10 @@ def _timezones() -> list[str]:
 
 
 def _show_versions(assay: AssayView) -> None:
-    by_number, found = assay.versions, list(assay.versions.values())
-    number = shell.recall("version", list(by_number))
+    number = shell.recall("version", numbers := list(assay.versions))
     st.subheader("Versions", anchor=False)
     listing = st.container()
-    offset = page_offset(len(found), ROWS_A_PAGE, "versions", list(by_number).index(number))
-    page = found[offset : offset + ROWS_A_PAGE]
+    page = page_of(list(assay.versions.values()), ROWS_A_PAGE, "versions", numbers.index(number))
     rows = [
         (
             Markup("<b>{}</b> {}").format(version.number, version_cards.state(assay, version)),
@@ -144,10 +142,8 @@ def _show_history(assay: AssayView) -> None:
     if not events:
         return
     st.subheader("History", anchor=False)
-    listing, size = st.container(), 2 * ROWS_A_PAGE
-    offset = page_offset(len(events), size, "history")
-    rows = []
-    for when, who, action, outcome, reason, version in events[offset : offset + size]:
+    listing, page, rows = st.container(), page_of(events, 2 * ROWS_A_PAGE, "history"), []
+    for when, who, action, outcome, reason, version in page:
         what = markup.state_badge(outcome, f"{action}: ") if outcome else markup.state_badge(action)
         rows.append((moment(when, assay.timezone), who, what, version or "", reason))
     listing.html(markup.table(("When", "Who", "What", "Version", "Why"), rows))

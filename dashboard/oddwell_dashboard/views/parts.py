@@ -1,8 +1,10 @@
 """Parts that several pages have."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import streamlit as st
 
@@ -12,6 +14,8 @@ from oddwell.results.runs import RunView, list_runs
 from oddwell.results.writers import XLSX_ROWS
 from oddwell.terms import Purpose, RunState
 from oddwell_dashboard import shell
+
+T = TypeVar("T")
 
 POLL_SECONDS = 2
 MOST_LISTED = 20_000
@@ -55,8 +59,13 @@ def page_offset(items: int, size: int, key: str, showing: int = 0) -> int:
     return size * (st.pagination(pages, default=showing // size + 1, key=f"{key}-{pages}") - 1)
 
 
+def page_of(items: Sequence[T], size: int, key: str, showing: int = 0) -> Sequence[T]:
+    offset = page_offset(len(items), size, key, showing)
+    return items[offset : offset + size]
+
+
 def downloads(run: RunView, *levels: str) -> None:
-    """A menu of exports, none of which is made until it is clicked. By default, of its calls."""
+    """A menu of exports, none of which is made until it is clicked."""
     levels = levels or (("image", "well") if run.has_wells else ("image",))
     with st.popover("Download", icon=":material/download:", key="downloads"):
         level = st.radio("A row for each", levels, horizontal=True, key="download-level")

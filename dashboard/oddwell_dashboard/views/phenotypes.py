@@ -15,6 +15,7 @@ from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.views import parts, rejections
 
 ROWS_A_PAGE = 12
+UNITS = {"run": "Run", "plate": "Plate", "compound": "Compound"}
 
 Rows = dict[str, Counter[str]]
 
@@ -23,15 +24,7 @@ def render() -> None:
     st.title("Phenotypes")
     runs = parts.require_runs()
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        unit = shell.choose(
-            "Calls by",
-            ("run", "plate", "compound"),
-            "by",
-            default="run" if len(runs) > 1 else "plate",
-            widget=st.segmented_control,
-            format_func=str.capitalize,
-            required=True,
-        )
+        unit = shell.switch("Calls by", UNITS, "by", default="run" if len(runs) > 1 else "plate")
         run = parts.choose_run(runs, "Run to download" if unit == "run" else "Run")
         search = st.text_input("Find a compound", width=220) if unit == "compound" else ""
         st.space("stretch")
@@ -40,8 +33,8 @@ def render() -> None:
         parts.note_if_incomplete(run)
     body = st.container()
     if unit == "run":
-        offset = parts.page_offset(len(runs), ROWS_A_PAGE, "by-run", runs.index(run))
-        rows = {one.name: calls.overall(one) for one in runs[offset : offset + ROWS_A_PAGE]}
+        listed = parts.page_of(runs, ROWS_A_PAGE, "by-run", runs.index(run))
+        rows = {one.name: calls.overall(one) for one in listed}
     elif unit == "plate":
         rows = _by_plate(run)
     else:
@@ -57,8 +50,7 @@ def _by_plate(run: RunView) -> Rows:
     plates = run.plates()
     if not plates:
         return {"Images without a well": calls.overall(run)}
-    offset = parts.page_offset(len(plates), ROWS_A_PAGE, f"by-plate-{run.id}")
-    page = plates[offset : offset + ROWS_A_PAGE]
+    page = parts.page_of(plates, ROWS_A_PAGE, f"by-plate-{run.id}")
     tallies = calls.by_plate(run, [plate.id for plate in page])
     return {plate.name or "Unnamed plate": tallies[plate.id] for plate in page}
 
@@ -66,17 +58,11 @@ def _by_plate(run: RunView) -> Rows:
 def _show(unit: str, rows: Rows, colours: dict[str, str]) -> None:
     if not rows:
         return
-    cells = [
-        (
-            name,
-            f"{tally.total():,}",
-            percent(tally[Outcome.NOVEL] / tally.total() if tally else None),
-            markup.bar(tally, colours),
-        )
-        for name, tally in rows.items()
-    ]
-    headers = (unit.capitalize(), "Images decided", "Novel", "Share of images")
+    cells = []
+    for name, tally in rows.items():
+        novel = percent(tally[Outcome.NOVEL] / tally.total() if tally else None)
+        cells.append((name, f"{tally.total():,}", novel, markup.bar(tally, colours)))
+    headers = (UNITS[unit], "Images decided", "Novel", "Share of images")
     st.html(markup.counted_legend(sum(rows.values(), Counter()), colours))
-    st.html(
-        Markup('<div class="shares">{}</div>').format(markup.table(headers, cells, numeric=(1, 2)))
-    )
+    table = markup.table(headers, cells, numeric=(1, 2))
+    st.html(Markup('<div class="shares">{}</div>').format(table))

@@ -21,7 +21,7 @@ from oddwell_dashboard.views.plate_grid import Scale
 LOOSE = "(no well)"
 ANY_CALL = "(any)"
 DENSE = 384  # wells, above which a plate needs more of the page
-COLOURINGS = ("call", "novelty", "share")
+COLOURINGS = {"call": "Call", "novelty": "Novelty", "share": "Share"}
 
 
 def render() -> None:
@@ -31,16 +31,12 @@ def render() -> None:
     with controls:
         run = parts.choose_run(runs)
         plates, loose = {plate.name: plate for plate in run.plates()}, run.count_without_well()
-        options = [*plates, *[LOOSE] * bool(loose)]
-        name = options[0]
+        titles = {name: _plate_title(plate) for name, plate in plates.items()}
+        titles |= {LOOSE: "Images without a well"} if loose else {}
+        name, resets = LOOSE, ("well", "time")
         if plates:
             name = shell.choose(
-                "Plate",
-                options,
-                "plate",
-                resets=("well", "time"),
-                format_func=lambda name: _plate_label(name, plates.get(name)),
-                width=250,
+                "Plate", list(titles), "plate", resets=resets, format_func=titles.get, width=250
             )
     parts.note_if_incomplete(run)
     if name in plates:
@@ -56,24 +52,15 @@ def render() -> None:
         _show_loose(run, loose, controls)
 
 
-def _plate_label(name: str, plate: PlateView | None) -> str:
-    if plate is None:
-        return "Images without a well"
+def _plate_title(plate: PlateView) -> str:
     status = plate.verdict["status"] if plate.verdict else None
-    return (name or "Unnamed plate") + f" ({status})" * (status in (WARN, FAIL))
+    return (plate.name or "Unnamed plate") + f" ({status})" * (status in (WARN, FAIL))
 
 
 def _choose_scale(run: RunView, plate_id: int, time: int, called: list[CalledWell]) -> Scale | None:
     if run.version_id is None:
         return None
-    colouring = shell.choose(
-        "Colour by",
-        COLOURINGS,
-        "colour",
-        widget=st.segmented_control,
-        format_func=str.capitalize,
-        required=True,
-    )
+    colouring = shell.switch("Colour by", COLOURINGS, "colour")
     if colouring == "call":
         return None
     if colouring == "novelty":

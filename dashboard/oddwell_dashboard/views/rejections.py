@@ -11,11 +11,12 @@ from oddwell.results import calls
 from oddwell.results.runs import RunView
 from oddwell.terms import REJECTIONS, Outcome
 from oddwell_dashboard import shell
-from oddwell_dashboard.colours import ACCENT, GREY, OUTCOMES
+from oddwell_dashboard.colours import ACCENT, GREY, OUTCOMES, vega_colour
 from oddwell_dashboard.text import moment
 
 MOST_POINTS = 120
 RUNS_FOR_A_TREND = 12
+UNITS = {"plate": "Each plate", "run": "Each run"}
 SERIES = {"All images": OUTCOMES[Outcome.NOVEL], "Control wells": ACCENT, "Promised": GREY}
 
 Point = tuple[RunView, str, Counter[str], Counter[str]]  # a label, all calls, the controls' calls
@@ -27,15 +28,9 @@ def show(runs: list[RunView]) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("Rejections over time", anchor=False, width="stretch")
-        unit = shell.choose(
-            "A point for each",
-            ("plate", "run"),
-            "each",
-            default="run" if len(runs) >= RUNS_FOR_A_TREND else "plate",
-            widget=st.segmented_control,
-            format_func="Each {}".format,
-            required=True,
-            label_visibility="collapsed",
+        usual = "run" if len(runs) >= RUNS_FOR_A_TREND else "plate"
+        unit = shell.switch(
+            "A point for each", UNITS, "each", default=usual, label_visibility="collapsed"
         )
     st.caption(
         "The share of usable images that were novel or ambiguous. The promise is for known "
@@ -81,55 +76,26 @@ def _points(runs: list[RunView], by_plate: bool) -> Iterator[Point]:
 def _chart(days: list[str], unit: str) -> dict[str, Any]:
     is_promise = {"field": "series", "equal": "Promised"}
     first_of_day = [order for order, day in enumerate(days) if day not in days[:order]]
-    axis = {
-        "values": first_of_day,
-        "labelExpr": f"{days}[datum.value]",
-        "labelAngle": 0,
-        "labelOverlap": "greedy",
+    axis = {"values": first_of_day, "labelExpr": f"{days}[datum.value]"}
+    x = {
+        "field": "order",
+        "type": "ordinal",
+        "title": f"{unit.capitalize()}s in order of submission",
+        "axis": axis | {"labelAngle": 0, "labelOverlap": "greedy"},
+        "scale": {"type": "band", "padding": 0},
     }
+    y = {"field": "share", "type": "quantitative", "title": "Rejected", "axis": {"format": "%"}}
+    colour = vega_colour("series", SERIES, orient="top")
+    titles = {"name": unit, "submitted": "submitted", "version": "version", "series": "line"}
+    tooltip = [{"field": field, "title": title.capitalize()} for field, title in titles.items()]
+    tooltip.append({"field": "share", "title": "Rejected", "format": ".1%"})
+    tick = {"type": "tick", "thickness": 2, "orient": "horizontal", "width": {"band": 1}}
+    line = {"type": "line", "point": {"size": 60}}
     return {
         "height": 340,
-        "encoding": {
-            "x": {
-                "field": "order",
-                "type": "ordinal",
-                "title": f"{unit.capitalize()}s in order of submission",
-                "axis": axis,
-                "scale": {"type": "band", "padding": 0},
-            },
-            "y": {
-                "field": "share",
-                "type": "quantitative",
-                "title": "Rejected",
-                "axis": {"format": "%"},
-            },
-            "color": {
-                "field": "series",
-                "scale": {"domain": list(SERIES), "range": list(SERIES.values())},
-                "legend": {"title": None, "orient": "top"},
-            },
-            "tooltip": [
-                {"field": "name", "title": unit.capitalize()},
-                {"field": "submitted", "title": "Submitted"},
-                {"field": "version", "title": "Version"},
-                {"field": "series", "title": "Line"},
-                {"field": "share", "title": "Rejected", "format": ".1%"},
-            ],
-        },
+        "encoding": {"x": x, "y": y, "color": colour, "tooltip": tooltip},
         "layer": [
-            {
-                "transform": [{"filter": is_promise}],
-                "mark": {
-                    "type": "tick",
-                    "thickness": 2,
-                    "orient": "horizontal",
-                    "width": {"band": 1},
-                    "opacity": 1,
-                },
-            },
-            {
-                "transform": [{"filter": {"not": is_promise}}],
-                "mark": {"type": "line", "point": {"size": 60}},
-            },
+            {"transform": [{"filter": is_promise}], "mark": tick | {"opacity": 1}},
+            {"transform": [{"filter": {"not": is_promise}}], "mark": line},
         ],
     }

@@ -11,8 +11,9 @@ from oddwell.results.runs import RunView
 from oddwell.screening import runs
 from oddwell.terms import Purpose, RunState
 from oddwell.wording import counted
-from oddwell_dashboard import markup, shell
+from oddwell_dashboard import shell
 from oddwell_dashboard.colours import call_colours
+from oddwell_dashboard.markup import chip, table
 from oddwell_dashboard.views.parts import downloads
 from oddwell_dashboard.views.paths import ask_for_platemap
 
@@ -91,9 +92,6 @@ def _show_changes(run: RunView, earlier: list[VersionView]) -> None:
         moves, colours = changes(run, before), call_colours(run.assay)
         moved = counted(sum(images for *_, images in moves), "image")
         st.caption(f"{labels[before]} gave {moved} another call.")
-        rows = [
-            (markup.chip(was, colours), markup.chip(now, colours), f"{images:,}")
-            for was, now, images in moves
-        ]
+        rows = [(chip(was, colours), chip(now, colours), f"{n:,}") for was, now, n in moves]
         if rows:
-            st.html(markup.table(("Was", "Is now", "Images"), rows, numeric=(2,)), width=640)
+            st.html(table(("Was", "Is now", "Images"), rows, numeric=(2,)), width=640)

@@ -1,5 +1,7 @@
 """The Runs page: what was submitted, how it is getting on, and what can be done with it."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 from markupsafe import Markup
 
@@ -14,7 +16,7 @@ from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import duration, message, moment, plain
 from oddwell_dashboard.views import run_actions, submission
-from oddwell_dashboard.views.parts import POLL_SECONDS, page_offset
+from oddwell_dashboard.views.parts import POLL_SECONDS, page_of
 
 RUNS_A_PAGE = 6
 MOST_ERRORS = 200
@@ -36,10 +38,8 @@ def render() -> None:
     submission.form(assay, opened=not names)
     if assay is None or not names:
         return
-    name = shell.recall("run", names)
-    listing = st.container()
-    offset = page_offset(len(names), RUNS_A_PAGE, f"runs-{assay.id}", names.index(name))
-    run, page = runs[names.index(name)], runs[offset : offset + RUNS_A_PAGE]
+    at, listing = names.index(shell.recall("run", names)), st.container()
+    run, page = runs[at], page_of(runs, RUNS_A_PAGE, f"runs-{assay.id}", at)
     poll = POLL_SECONDS if RunState.RUNNING in {each.state for each in [*page, run]} else None
     with listing:
         st.fragment(_list, run_every=poll)(page, run)
@@ -68,7 +68,7 @@ def _show_workers(assay: AssayView | None, names: list[str]) -> None:
         st.html(badge, width="content")
 
 
-def _list(page: list[RunView], picked: RunView) -> None:
+def _list(page: Sequence[RunView], picked: RunView) -> None:
     with shell.explained():
         now = {run.name: (run.state, run.version_id) for run in _runs(picked.assay)}
         changed = any(now.get(run.name) != (run.state, run.version_id) for run in [*page, picked])

@@ -29,20 +29,15 @@ def state(assay: AssayView, version: VersionView) -> Markup:
 
 def compare(assay: AssayView, number: int) -> None:
     by_number = assay.versions
-    others = [other for other in by_number if other != number]
-    rival = None
+    others, rival = [other for other in by_number if other != number], None
     if others:
         active = (n for n in others if by_number[n] == assay.active)
         default = next(active, next((n for n in others if n < number), None))
         if st.query_params.get("against") == str(number):
             del st.query_params["against"]
+        title = "Version {}".format
         against = shell.choose(
-            "Compare with",
-            others,
-            "against",
-            default=default,
-            format_func="Version {}".format,
-            width=200,
+            "Compare with", others, "against", default=default, format_func=title, width=200
         )
         rival = by_number[against]
     columns = st.columns(2 if rival else 1, border=True)

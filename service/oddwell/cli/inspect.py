@@ -37,8 +37,7 @@ def inspect(
     from oddwell.plates.survey import survey
 
     given = read_platemap(platemap) if platemap else None
-    found = survey(path, pattern=pattern, labelled=labelled, mapped=given.plates if given else ())
-    found.given_map = given
+    found = survey(path, pattern=pattern, labelled=labelled, platemap=given)
     forms = check_survey(found)
     if as_json:
         typer.echo(json.dumps(found.to_json() | {"forms": forms}))
@@ -53,21 +52,11 @@ def _report(found: "Survey", forms: list[str]) -> None:
     for form in forms:
         say(form)
     say()
-    _table(
-        ("Plate", "Wells", "Sites", "Time points", "Channels", "Found", "Expected"),
-        [
-            (
-                p.name,
-                p.wells,
-                _span(p.sites),
-                len(p.timepoints),
-                ", ".join(p.channels),
-                p.found,
-                p.expected,
-            )
-            for p in found.plates
-        ],
-    )
+    plates = []
+    for p in found.plates:
+        layout = (p.wells, _span(p.sites), len(p.timepoints), ", ".join(p.channels))
+        plates.append((p.name, *layout, p.found, p.expected))
+    _table(("Plate", "Wells", "Sites", "Time points", "Channels", "Found", "Expected"), plates)
     labels = Counter(image.label for image in found.images if image.label)
     _table(("Label", "Images"), sorted(labels.items()))
     if found.given_map or found.platemap:

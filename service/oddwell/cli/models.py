@@ -26,13 +26,10 @@ def models(
     for found in (assay_view(ledger, name) for name in names):
         say(f"Assay {found.name}", "bold")
         active = "pinned" if found.pinned else "active"
-        rows = [
-            (
-                *(v.number, active * (v is found.active), v.method, len(v.phenotypes), v.images),
-                *(percent(v.figures[name]) for name in FIGURES),
-            )
-            for v in found.versions.values()
-        ]
+        rows = []
+        for v in found.versions.values():
+            facts = (v.number, active * (v is found.active), v.method, len(v.phenotypes), v.images)
+            rows.append((*facts, *(percent(v.figures[name]) for name in FIGURES)))
         headers = ("Version", "", "Method", "Phenotypes", "Images")
         show_table((*headers, "Known", "False rejects", "Left-out rejection"), rows)
         events = []

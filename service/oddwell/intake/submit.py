@@ -50,9 +50,7 @@ def preview(ledger: Ledger, request: Request) -> Survey:
     if allowed and request.platemap and not request.platemap_is_upload:
         allowed(request.platemap)
     platemap = read_platemap(request.platemap) if request.platemap else None
-    mapped = platemap.plates if platemap else ()
-    found = survey(request.path, pattern=request.pattern, allowed=allowed, mapped=mapped)
-    return replace(found, given_map=platemap)
+    return survey(request.path, pattern=request.pattern, allowed=allowed, platemap=platemap)
 
 
 def submit(ledger: Ledger, request: Request) -> Submission:

@@ -14,6 +14,7 @@ from oddwell.plates.findings import FoundImage, Survey
 from oddwell.plates.gathering import gather, summarise
 from oddwell.plates.listings import Listing
 from oddwell.plates.naming import split_plates, tell_apart
+from oddwell.plates.platemap import PlateMap
 from oddwell.plates.sidecars import Sidecar, read_sidecar, sidecar_reader
 from oddwell.plates.walking import UNMATCHED, UNNAMEABLE, UNREAD, Batch, Walker
 from oddwell.wording import counted, gist, some
@@ -38,17 +39,18 @@ def survey(
     pattern: str | None = None,
     labelled: bool = False,
     allowed: Allowed | None = None,
-    mapped: Collection[str] = (),
+    platemap: PlateMap | None = None,
 ) -> Survey:
     """Survey a folder, a table or one image. No pixels are decoded.
 
     `allowed` sees the real path of everything that could lead elsewhere, before it is opened.
-    `mapped` are a plate map's plates: where a folder and its files offer different names for a
-    plate, the one that the map uses is taken.
+    Where a folder and its files offer different names for a plate, the one that `platemap` uses
+    is taken.
     """
     if "\0" in str(path):
         raise InputError("A path cannot hold a null character.")
-    gate, found = Gate(allowed), Survey()
+    gate, found = Gate(allowed), Survey(given_map=platemap)
+    mapped = platemap.plates if platemap else ()
     given = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (a name may begin with ~)
     real = Path(gate.resolve(str(given)))
     try:

@@ -13,14 +13,7 @@ from oddwell.analysis.curves import fit_curves
 from oddwell.errors import NotFoundError
 from oddwell.ledger import features
 from oddwell.ledger.lookup import read_rows, read_value
-from oddwell.ledger.tables import (
-    Decision,
-    Image,
-    Plate,
-    PlateWell,
-    TrainingImage,
-    WellDecision,
-)
+from oddwell.ledger.tables import Decision, Image, Plate, PlateWell, TrainingImage, WellDecision
 from oddwell.results import calls
 from oddwell.results.runs import RunView, on_plates_of
 from oddwell.terms import CALLED, Outcome, Role

@@ -16,7 +16,8 @@ from oddwell.results.decisions import Results
 from oddwell.results.runs import run_view
 
 Level = Literal["image", "well"]
-Place = tuple[int, int]  # the id of an image or plate, and how many of its rows to pass over
+Place = tuple[int, int]  # the id of an image or plate, and how many of its rows to skip
+Placed = list[tuple[Place, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -45,22 +46,22 @@ def decisions_page(
     version = run.version.number if run.version else None
     following = None
     if len(placed) > limit:
-        id_, passed = placed[limit][0]
-        following = f"{level}-{version or 0}-{id_}-{passed}"
+        id_, skipped = placed[limit][0]
+        following = f"{level}-{version or 0}-{id_}-{skipped}"
     return Page(version, [row for _, row in placed[:limit]], following)
 
 
-def _images(results: Results, start: Place, count: int) -> list[tuple[Place, dict[str, Any]]]:
+def _images(results: Results, start: Place, count: int) -> Placed:
     table = results.images(start[0] - 1, count)
     return [((id_, 0), row) for id_, row in zip(table.index, _records(table), strict=True)]
 
 
-def _wells(results: Results, start: Place, count: int) -> list[tuple[Place, dict[str, Any]]]:
-    placed: list[tuple[Place, dict[str, Any]]] = []
+def _wells(results: Results, start: Place, count: int) -> Placed:
+    placed: Placed = []
     for plate_id in (plate.id for plate in results.run.plates() if plate.id >= start[0]):
-        passed = start[1] if plate_id == start[0] else 0
-        table = results.wells([plate_id]).iloc[passed : passed + count - len(placed)]
-        placed += [((plate_id, n), row) for n, row in enumerate(_records(table), passed)]
+        skipped = start[1] if plate_id == start[0] else 0
+        table = results.wells([plate_id]).iloc[skipped : skipped + count - len(placed)]
+        placed += [((plate_id, n), row) for n, row in enumerate(_records(table), skipped)]
         if len(placed) == count:
             break
     return placed

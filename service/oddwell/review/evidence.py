@@ -17,15 +17,7 @@ from oddwell.ledger import features
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import read_rows, read_value
 from oddwell.ledger.review_tables import ReviewEntry
-from oddwell.ledger.tables import (
-    Decision,
-    Image,
-    Label,
-    Plate,
-    PlateWell,
-    Run,
-    StoredFeatures,
-)
+from oddwell.ledger.tables import Decision, Image, Label, Plate, PlateWell, Run, StoredFeatures
 from oddwell.results.assays import AssayView
 from oddwell.results.calls import image_decided
 from oddwell.results.runs import RunView, run_view

@@ -33,21 +33,17 @@ class PhenotypeProgress:
         return 0 if self.learnt_from else max(0, FEWEST_FOR_A_NEW_PHENOTYPE - self.labels)
 
 
-def read_progress(ledger: Ledger, assay_id: int) -> list[PhenotypeProgress]:
-    with ledger.read() as session:
-        return phenotype_progress(session, assay_id)
-
-
-def phenotype_progress(session: Session, assay_id: int) -> list[PhenotypeProgress]:
+def phenotype_progress(ledger: Ledger, assay_id: int) -> list[PhenotypeProgress]:
     """Oldest first. A name that no label or model uses, such as a typing slip, is left out."""
-    survivors = surviving_phenotypes(session, assay_id)
-    labels: Counter[int] = Counter()
     counts = select(Label.phenotype_id, func.count()).where(is_current(assay_id))
-    for id_, count in session.execute(counts.group_by(Label.phenotype_id)):
+    with ledger.read() as session:
+        given = session.execute(counts.group_by(Label.phenotype_id)).all()
+        active = version_or_none(session, session.get_one(Assay, assay_id).active_version_id)
+        survivors = surviving_phenotypes(session, assay_id)
+    labels, learnt = Counter[int](), Counter[int]()
+    for id_, count in given:
         if id_ in survivors:
             labels[survivors[id_].id] += count
-    learnt: Counter[int] = Counter()
-    active = version_or_none(session, session.get_one(Assay, assay_id).active_version_id)
     for phenotype in active.phenotypes if active else ():
         if phenotype["id"] in survivors:
             learnt[survivors[phenotype["id"]].id] += phenotype["images"]

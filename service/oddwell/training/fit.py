@@ -42,7 +42,7 @@ def fit_version(ledger: Ledger, job: queue.Claim) -> None:
             else complete_settings(session, assay, FitSettings())
         )
         active = version_or_none(session, assay.active_version_id)
-        established = {one.id for one in phenotype_progress(session, assay.id) if one.learnt_from}
+        established = {one.id for one in phenotype_progress(ledger, assay.id) if one.learnt_from}
         labelled, shortfalls = _with_enough(
             usable_labels(session, assay.id, network_id), established, bool(run)
         )

@@ -1,9 +1,9 @@
 // Selection and keys stay in the browser, so they answer at once. Names only ever become text.
 
 export default function ({ data, parentElement, setStateValue }) {
-  const root = parentElement.querySelector(".bench");
+  const root = parentElement.querySelector(".gallery");
   const find = (selector) => root.querySelector(selector);
-  const grid = find(".bench-images");
+  const grid = find(".gallery-images");
   const nameBox = find("input[name=phenotype]");
   // Streamlit calls this again whenever the data changes.
   const state = (root.state ??= { selected: new Set(), cursor: null, from: null, unheard: [] });
@@ -58,14 +58,14 @@ export default function ({ data, parentElement, setStateValue }) {
       figure.hidden = !ids.includes(figure.imageId);
       figure.ariaSelected = state.selected.has(figure.imageId);
     }
-    const [whole, some] = find(".bench-scope").children;
+    const [whole, some] = find(".gallery-scope").children;
     const count = state.selected.size;
     whole.hidden = !data.group.length;
     whole.textContent = `the whole group (${waiting(data.group).length.toLocaleString("en")})`;
     whole.ariaPressed = !count;
     some.textContent = data.images.length > 1 ? `the selection (${count})` : "this image";
     some.ariaPressed = count > 0;
-    for (const button of root.querySelectorAll(".bench-labels button, form button")) {
+    for (const button of root.querySelectorAll(".gallery-labels button, form button")) {
       button.disabled = !targets().length;
     }
   }
@@ -143,9 +143,9 @@ export default function ({ data, parentElement, setStateValue }) {
     grid.style.setProperty("--size", `${pixels}px`);
   }
 
-  find(".bench-labels").replaceChildren(...labels.map(labelButton));
+  find(".gallery-labels").replaceChildren(...labels.map(labelButton));
   grid.replaceChildren(...data.images.map(tile));
-  root.classList.toggle("bench-single", data.images.length === 1);
+  root.classList.toggle("gallery-single", data.images.length === 1);
   find("[data-scope=group]").onclick = () => selectAll([]);
   find("[data-scope=selection]").onclick = () => state.selected.size || move(0, "only");
   find("input[type=range]").oninput = (event) => resize(event.target.value);

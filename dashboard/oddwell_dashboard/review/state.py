@@ -13,7 +13,7 @@ from oddwell.review.queue import Overview, Queue
 
 
 @dataclass(frozen=True)
-class Desk:
+class Review:
     assay: AssayView
     runs: list[RunView]  # the assay's screening runs
     queue: Queue

@@ -14,41 +14,41 @@ from oddwell.training.versions import promote
 from oddwell.wording import counted
 from oddwell_dashboard import shell
 from oddwell_dashboard.review import markup
-from oddwell_dashboard.review.desk import Desk
+from oddwell_dashboard.review.state import Review
 from oddwell_dashboard.text import moment, plain
 from oddwell_dashboard.views.parts import POLL_SECONDS
 
 
-def show_progress(desk: Desk) -> None:
-    refit = latest_fit(shell.ledger(), desk.assay.id)
+def show_progress(review: Review) -> None:
+    refit = latest_fit(shell.ledger(), review.assay.id)
     is_fitting = refit is not None and refit.outcome == RefitOutcome.QUEUED
     with st.container(border=True, gap="xsmall"):
         st.markdown("**Teach the model**")
-        if desk.phenotypes:
+        if review.phenotypes:
             markup.legend(
-                (desk.colours[one.name], one.name, _remark(one)) for one in desk.phenotypes
+                (review.colours[one.name], one.name, _remark(one)) for one in review.phenotypes
             )
         else:
             st.caption(
                 f"Open a group and name it. A phenotype needs {FEWEST_FOR_A_NEW_PHENOTYPE} labels."
             )
-        ready = [one for one in desk.phenotypes if not one.missing]
+        ready = [one for one in review.phenotypes if not one.missing]
         with st.container(horizontal=True):
             if st.button(
-                "Refit now" if desk.has_model else "Train the first model",
+                "Refit now" if review.has_model else "Train the first model",
                 key="review-refit",
                 type="primary" if any(not one.learnt_from for one in ready) else "secondary",
                 disabled=is_fitting or not ready,
             ):
-                request_refit(shell.ledger(), desk.assay.name, shell.author())
+                request_refit(shell.ledger(), review.assay.name, shell.author())
                 st.rerun()
             if refit and refit.outcome == RefitOutcome.WAITING:
-                _offer_promotion(desk, desk.assay.versions.get(refit.version or 0))
-            _offer_rescoring(desk)
+                _offer_promotion(review, review.assay.versions.get(refit.version or 0))
+            _offer_rescoring(review)
         if is_fitting:
-            _await(desk.assay.id, "Fitting a new version")
+            _await(review.assay.id, "Fitting a new version")
         elif refit and not refit.run:
-            when = moment(refit.created_at, desk.assay.timezone)
+            when = moment(refit.created_at, review.assay.timezone)
             markup.line(small=f"Last refit, {when}: {refit.outcome}. {refit.reason}")
             if refit.outcome == RefitOutcome.WAITING:
                 st.caption(f"[Compare the versions on the Models page]({shell.link('models')})")
@@ -56,21 +56,21 @@ def show_progress(desk: Desk) -> None:
             markup.line(small="Give your name in the sidebar, and it is recorded with your labels.")
 
 
-def show_grouping_state(desk: Desk) -> None:
-    is_grouping, failure = grouping_state(shell.ledger(), desk.assay.id)
+def show_grouping_state(review: Review) -> None:
+    is_grouping, failure = grouping_state(shell.ledger(), review.assay.id)
     if is_grouping:
-        _await(desk.assay.id, "Grouping the images")
+        _await(review.assay.id, "Grouping the images")
         return
     if failure:
         st.error(plain(f"Grouping failed. {failure}"))
-    if failure or desk.overview.novel:
+    if failure or review.overview.novel:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.caption(
                 "Each group is a candidate phenotype. Looks that repeat across wells, doses, "
                 "compounds and plates come first."
             )
             if st.button("Regroup", type="tertiary", help="Group afresh what is still unlabelled."):
-                regroup(shell.ledger(), desk.assay.name)
+                regroup(shell.ledger(), review.assay.name)
                 st.rerun()
 
 
@@ -81,22 +81,22 @@ def _remark(phenotype: PhenotypeProgress) -> str:
     return labels if phenotype.learnt_from else f"{labels}, ready to learn"
 
 
-def _offer_promotion(desk: Desk, version: VersionView | None) -> None:
-    if version is None or version == desk.assay.active:
+def _offer_promotion(review: Review, version: VersionView | None) -> None:
+    if version is None or version == review.assay.active:
         return
     if st.button(f"Use version {version.number} anyway", key=f"review-promote-{version.id}"):
-        promote(shell.ledger(), desk.assay.name, version.number, shell.author())
+        promote(shell.ledger(), review.assay.name, version.number, shell.author())
         shell.announce(f"Version {version.number} is now active.")
 
 
-def _offer_rescoring(desk: Desk) -> None:
-    active = desk.assay.active
+def _offer_rescoring(review: Review) -> None:
+    active = review.assay.active
     behind = [
         run
-        for run in desk.runs
+        for run in review.runs
         if run.state == RunState.FINISHED
         and (run.version_id or 0) < (active.id if active else 0)
-        and desk.queue.run_id in (None, run.id)
+        and review.queue.run_id in (None, run.id)
     ]
     if active and behind:
         hint = f"Decide again with version {active.number}. Earlier decisions are kept."

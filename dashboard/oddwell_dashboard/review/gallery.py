@@ -9,14 +9,14 @@ import streamlit as st
 from oddwell.review.evidence import evidence_for, pictures
 from oddwell_dashboard import shell
 from oddwell_dashboard.review import actions
-from oddwell_dashboard.review.desk import Desk, file_name, inline, place, treatment
 from oddwell_dashboard.review.detail import show_evidence
+from oddwell_dashboard.review.state import Review, file_name, inline, place, treatment
 
 PAGE = 40
 
 
-def show_bench(
-    desk: Desk,
+def show_gallery(
+    review: Review,
     name: str,
     image_ids: Sequence[int],
     *,
@@ -40,17 +40,17 @@ def show_bench(
     ]
     with left:
         gallery = _gallery()(
-            key=f"{actions.BENCH}{desk.assay.id}-{name}",
+            key=f"{actions.GALLERY}{review.assay.id}-{name}",
             data={
                 "images": images,
                 "phenotypes": [
-                    {"name": one.name, "colour": desk.colours.get(one.name)}
-                    for one in desk.phenotypes
+                    {"name": one.name, "colour": review.colours.get(one.name)}
+                    for one in review.phenotypes
                 ],
                 "group": list(group),
                 "theyLeave": they_leave,
-                "assay": desk.assay.name,
-                "seen": desk.seen,
+                "assay": review.assay.name,
+                "seen": review.seen,
                 "recorded": actions.this_tab().recorded,
             },
             default={"state": {"focus": None, "actions": []}},
@@ -59,11 +59,13 @@ def show_bench(
     if image_ids:
         focus = gallery.state["focus"] if gallery.state["focus"] in image_ids else image_ids[0]
         with right, st.container(key="review-evidence", gap="xsmall"):
-            show_evidence(desk, evidence_for(shell.ledger(), focus), len(image_ids) == 1)
+            show_evidence(review, evidence_for(shell.ledger(), focus), len(image_ids) == 1)
 
 
 def _gallery() -> Callable[..., Any]:
-    script = Path(__file__).with_name("bench.js").read_text(encoding="utf-8")
-    markup = Path(__file__).with_name("bench.html").read_text(encoding="utf-8")
+    script = Path(__file__).with_name("gallery.js").read_text(encoding="utf-8")
+    markup = Path(__file__).with_name("gallery.html").read_text(encoding="utf-8")
     # Outside a shadow root, Streamlit's own shortcuts can tell that someone is typing a name.
-    return st.components.v2.component("review_bench", html=markup, js=script, isolate_styles=False)
+    return st.components.v2.component(
+        "review_gallery", html=markup, js=script, isolate_styles=False
+    )

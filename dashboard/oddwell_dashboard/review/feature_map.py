@@ -6,26 +6,27 @@ import pandas as pd
 import streamlit as st
 
 from oddwell.terms import Outcome
-from oddwell_dashboard.colours import OUTCOMES
-from oddwell_dashboard.review.desk import Desk, open_group
+from oddwell_dashboard.colours import OUTCOMES, vega_colour
+from oddwell_dashboard.review.state import Review, open_group
 
 MOST_POINTS, MOST_NUMBERED = 1500, 20
 KEY = "review-map"
 
 
-def show_map(desk: Desk) -> None:
-    waiting = (Outcome.NOVEL if desk.has_model else Outcome.UNSCORED).value
-    ranks = {group.number: rank for rank, group in enumerate(desk.overview.groups, 1)}
-    names, rows = desk.assay.names, list[tuple[Any, ...]]()
-    rows += [(names[id_], names[id_], x, y, None, None) for id_, x, y in desk.queue.landmarks()]
-    for number, x, y in desk.queue.map_points(desk.overview.novel, MOST_POINTS):
+def show_map(review: Review) -> None:
+    waiting = (Outcome.NOVEL if review.has_model else Outcome.UNSCORED).value
+    ranks = {group.number: rank for rank, group in enumerate(review.overview.groups, 1)}
+    names = review.assay.names
+    rows: list[tuple[Any, ...]]
+    rows = [(names[id_], names[id_], x, y, None, None) for id_, x, y in review.queue.landmarks()]
+    for number, x, y in review.queue.map_points(review.overview.novel, MOST_POINTS):
         what = f"Group {ranks[number]}" if number in ranks else "In no group"
         rows.append((waiting, what, x, y, None, None))
     # The first group is drawn last, and so on top.
-    for rank, group in reversed(list(enumerate(desk.overview.groups[:MOST_NUMBERED], 1))):
+    for rank, group in reversed(list(enumerate(review.overview.groups[:MOST_NUMBERED], 1))):
         rows.append((waiting, f"Open group {rank}", group.x, group.y, str(rank), group.image_id))
     table = pd.DataFrame(rows, columns=["call", "what", "x", "y", "rank", "image"])
-    colours = {call: desk.colours[call] for call in desk.colours if call in set(table.call)}
+    colours = {call: review.colours[call] for call in review.colours if call in set(table.call)}
     with st.container(border=True, gap="xsmall"):
         st.markdown("**Map**")
         st.vega_lite_chart(
@@ -53,14 +54,7 @@ def _chart(colours: dict[str, str]) -> dict[str, Any]:
             {
                 "transform": [{"filter": "!isValid(datum.rank)"}],
                 "mark": {"type": "circle", "size": 24, "opacity": 0.6},
-                "encoding": {
-                    "color": {
-                        "field": "call",
-                        "type": "nominal",
-                        "scale": {"domain": list(colours), "range": list(colours.values())},
-                        "legend": {"title": None, "orient": "bottom", "columns": 2},
-                    }
-                },
+                "encoding": {"color": vega_colour("call", colours, orient="bottom", columns=2)},
             },
             {
                 "transform": numbered,
