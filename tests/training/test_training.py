@@ -84,7 +84,7 @@ def test_compounds_are_held_out_whole_but_the_solvent_by_well(ledger, pictures, 
     rows = [row | {"compound": compound(row)} for row in read_table(pictures.labels)]
     _, version = trained(ledger, write_table(tmp_path / "labels.csv", rows))
     with ledger.read() as session:
-        table = usable_labels(session, version.assay_id).table
+        table = usable_labels(session, version.assay_id, version.network_id).table
     assert table.groupby("label").holdout.nunique()[list(TRAINED)].tolist() == [8, 2, 8]
     assert any(f"Only one compound shows {TRAINED[2]}," in text for text in version.cautions)
 

@@ -88,7 +88,9 @@ class RunView:
         return [version for version in self.assay.versions.values() if version.id in ids]
 
     def _unreadable(self) -> ColumnElement[bool]:
-        return (Image.run_id == self.id) & Image.problem.is_not(None)
+        """Through a query that the partial index covers, or SQLite would walk the whole run."""
+        ids = select(Image.id).where(Image.run_id == self.id, Image.problem.is_not(None))
+        return Image.id.in_(ids.correlate(None))
 
 
 def run_view(ledger: Ledger, name: str, version: int | None = None) -> RunView:
