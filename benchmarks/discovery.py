@@ -20,12 +20,12 @@ from oddwell.intake.assays import Imaging
 from oddwell.intake.submit import Request, submit
 from oddwell.jobs.worker import Worker
 from oddwell.ledger.database import Ledger
-from oddwell.ledger.labels import FEWEST_FOR_A_NEW_PHENOTYPE
 from oddwell.results.assays import assay_view
 from oddwell.results.decisions import Results
 from oddwell.results.fits import find_fit
 from oddwell.results.runs import run_view
 from oddwell.review.labelling import label_images
+from oddwell.review.phenotypes import FEWEST_FOR_A_NEW_PHENOTYPE
 from oddwell.review.queue import Queue
 from oddwell.screening import runs
 from oddwell.settings import Settings

@@ -19,10 +19,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import DeclarativeBase
 from sqlalchemy.sql.functions import FunctionElement
 
-
-def storable(text: str) -> str:
-    """Spell out what no database takes as text: NUL, and the bytes of a non-Unicode file name."""
-    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
+from oddwell.wording import storable
 
 
 class StorableText(TypeDecorator[str]):

@@ -11,8 +11,6 @@ from oddwell.ledger.tables import Label, Phenotype
 from oddwell.terms import LabelKind, Outcome
 from oddwell.wording import gist
 
-FEWEST_FOR_A_NEW_PHENOTYPE = 8  # a refit acts unattended, so it asks for more than `train` does
-
 
 def surviving_phenotypes(session: Session, assay_id: int) -> dict[int, Phenotype]:
     """For every phenotype id of an assay, the phenotype that it stands for after merges."""

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from oddwell.errors import ConflictError, NotFoundError
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import (
-    FEWEST_FOR_A_NEW_PHENOTYPE,
     clean_phenotype_name,
     find_phenotype,
     is_current,
@@ -18,6 +17,8 @@ from oddwell.ledger.labels import (
 from oddwell.ledger.lookup import find_assay, lock_assay, version_or_none
 from oddwell.ledger.tables import Assay, Label, Phenotype
 from oddwell.wording import gist
+
+FEWEST_FOR_A_NEW_PHENOTYPE = 8  # a refit acts unattended, so it asks for more than `train` does
 
 
 @dataclass(frozen=True)

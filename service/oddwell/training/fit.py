@@ -11,10 +11,9 @@ from sqlalchemy.orm import Session
 from oddwell.errors import InputError
 from oddwell.jobs import queue
 from oddwell.ledger.database import Ledger, insert_rows
-from oddwell.ledger.labels import FEWEST_FOR_A_NEW_PHENOTYPE
 from oddwell.ledger.lookup import list_versions, lock_assay, version_or_none
 from oddwell.ledger.tables import Assay, Image, ModelVersion, Refit, Run, TrainingImage
-from oddwell.review.phenotypes import phenotype_progress
+from oddwell.review.phenotypes import FEWEST_FOR_A_NEW_PHENOTYPE, phenotype_progress
 from oddwell.screening.networks import with_newest_recipe
 from oddwell.screening.rereading import read_again
 from oddwell.terms import RefitOutcome
