@@ -5,8 +5,8 @@ import pytest
 from sqlalchemy import func, select
 
 from oddwell.errors import ConflictError, InputError, NotFoundError
-from oddwell.ledger.lookup import find_assay
 from oddwell.ledger.tables import Label
+from oddwell.results.assays import assay_view
 from oddwell.review.labelling import newest_label, undo
 from oddwell.review.phenotypes import merge_phenotypes, phenotype_progress, rename_phenotype
 from oddwell.training.train import train
@@ -14,11 +14,8 @@ from tests.support.lab import ASSAY, TRAINED, drain
 
 
 def label_counts(ledger):
-    with ledger.read() as session:
-        return {
-            one.name: one.labels
-            for one in phenotype_progress(session, find_assay(session, ASSAY).id)
-        }
+    progress = phenotype_progress(ledger, assay_view(ledger, ASSAY).id)
+    return {one.name: one.labels for one in progress}
 
 
 def test_undo_takes_back_one_action_and_nothing_else(screened):
@@ -67,8 +64,7 @@ def test_two_reviewers_at_once_lose_nothing(screened):
 class TestOnOneDatabase:
     def test_a_label_that_a_reviewer_has_not_seen_is_kept(self, screened):
         images = screened.row("D")[:3]
-        with screened.ledger.read() as session:
-            seen = newest_label(session)
+        seen = newest_label(screened.ledger)
         screened.label(images[:1], "artefact", author="ben")
         result = screened.label(images, "curly", seen=seen)
         assert (result.labelled, result.kept) == (2, {"ben": 1})
@@ -90,7 +86,7 @@ class TestOnOneDatabase:
         undo(screened.ledger, screened.label([taught.image_id], "artefact").action_id, "ada")
         assert screened.labels([taught.image_id]) == before
         with screened.ledger.read() as session:
-            assert session.get_one(Label, newest_label(session)).origin == "table"
+            assert session.get_one(Label, newest_label(screened.ledger)).origin == "table"
 
     def test_an_old_table_trains_a_renamed_phenotype(self, ledger, pictures):
         rename_phenotype(ledger, ASSAY, TRAINED[0], "healthy")
