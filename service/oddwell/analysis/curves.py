@@ -1,40 +1,36 @@
-"""Dose-response curves, with an EC50 only where the doses bracket one."""
+"""Dose-response curves on a continuous readout, with an EC50 only where the doses bracket one."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
-import pandas as pd
 
-from oddwell.analysis.treatments import dose_text, gather, total
-from oddwell.terms import Outcome, Role
+from oddwell.analysis.treatments import dose_text
 
 FITTED, ABOVE, BELOW = "fitted", "above the top dose", "below the lowest dose"
-TOO_FEW, NO_TREND = "too few doses", "no steady rise with dose"
+TOO_FEW, NO_TREND, INACTIVE = "too few doses", "no steady change with dose", "not active"
 FEWEST_DOSES = 3
-SLOPES = (0.5, 0.75, 1.0, 1.5, 2.25, 4.0)
-HIGHEST_BOTTOM, LOWEST_TOP = 0.3, 0.5
-PRIOR_WEIGHT = 0.02  # in doses: the pull towards a curve from 0 to 1, which a plateau outweighs
-LEAST_RISE = 0.3  # of the curve, over the doses tested
-WORST_MISFIT = 0.27  # the root mean square distance of the points from their curve
+SLOPES = np.geomspace(0.5, 5, 9)
+USUAL_SLOPE, SLOPE_SPREAD = 1.3, 0.6  # a prior on its logarithm, which a few doses outweigh
+MIDPOINTS, REACH = 81, 2.5  # the grid goes this far past the doses, in natural logarithms
+SOLVENT_WEIGHT = 8  # in wells: how firmly the solvent holds one end of the curve at zero
+LEAST_RISE = 2.0  # over the doses, in deviations of the points from their curve
+MOST_DOUBT = 0.3  # the chance that the midpoint lies outside the doses
 
 
 @dataclass(frozen=True)
 class Curve:
-    """One compound at one time point. The arrays have an entry for each dose, in rising order."""
+    """A Hill curve. The lists have an entry for each dose, in rising order."""
 
-    compound: str
-    timepoint: int | None
-    dose_unit: str
-    response_name: str
-    doses: np.ndarray
-    responses: np.ndarray  # from 0 to 1
-    replicates: np.ndarray  # wells
+    doses: list[float]
+    responses: list[float]
+    replicates: list[int]
+    unit: str
     status: str
-    midpoint: float  # with the next three, the fitted Hill curve
-    slope: float
-    bottom: float
-    top: float
+    midpoint: float = 0
+    interval: tuple[float, float] = (0, 0)  # of the midpoint, at 95%
+    slope: float = 0  # negative where the effect fades with dose
+    bottom: float = 0
+    top: float = 0
 
     @property
     def ec50(self) -> float | None:
@@ -42,109 +38,105 @@ class Curve:
 
     @property
     def text(self) -> str:
-        if self.status == TOO_FEW:
-            return f"No EC50: {TOO_FEW} ({len(self.doses)}; a curve needs {FEWEST_DOSES})"
-        if self.status == NO_TREND:
-            return f"No EC50: {NO_TREND}"
         if self.status == FITTED:
-            return f"EC50 {dose_text(self.midpoint, self.dose_unit, digits=2)}"
-        bound = self.doses[-1 if self.status == ABOVE else 0]
-        return f"EC50 {self.status} ({dose_text(bound, self.dose_unit)})"
+            low, high = (dose_text(end, "", digits=2) for end in self.interval)
+            way = "" if self.slope > 0 else ", falling with dose"
+            return f"EC50 {dose_text(self.midpoint, self.unit, digits=2)} ({low} to {high}){way}"
+        if self.status in (ABOVE, BELOW):
+            bound = dose_text(self.doses[-1 if self.status == ABOVE else 0], self.unit)
+            return f"EC50 {'not reached: ' * (self.status == ABOVE)}{self.status} ({bound})"
+        return f"No EC50: {self.status}"
 
     @property
     def line(self) -> tuple[np.ndarray, np.ndarray]:
         """The doses and responses of the fitted curve; both are empty if there is none."""
-        if self.status in (TOO_FEW, NO_TREND):
-            return np.empty(0), np.empty(0)
-        doses = np.geomspace(self.doses[0], self.doses[-1], 60)
-        rise = _hill(np.log(doses / self.midpoint), self.slope)
+        doses = np.geomspace(self.doses[0], self.doses[-1], 60 if self.midpoint else 0)
+        rise = _hill(np.log(doses / self.midpoint) * self.slope)
         return doses, self.bottom + (self.top - self.bottom) * rise
 
 
-def fit_curves(wells: pd.DataFrame, solvent_phenotype: str | None) -> list[Curve]:
-    """Fit every compound and time point that has a usable well at a dose above zero.
+def fit_curve(doses: np.ndarray, responses: np.ndarray, unit: str, active: bool | None) -> Curve:
+    """From wells (n,) with doses above zero.
 
-    The response is the share of a dose's `images` that are `changed_images`. With no solvent
-    phenotype to have changed from, it is the share of wells called novel.
+    If activity was judged, responses are in deviations of the solvent wells, which lie at zero.
+    Midpoints and slopes on a grid are weighed by their likelihood, so the fit cannot diverge.
     """
-    if solvent_phenotype is None:
-        name = "Share of wells called novel"
-        wells = wells.assign(images=1, changed_images=wells["outcome"] == Outcome.NOVEL)
-    else:
-        name = f"Share of images not called {solvent_phenotype}"
-    points = _points(wells[wells["role"] != Role.NEGATIVE])
-    if points.empty:
-        return []
-    doses, responses, replicates = (points[c].to_numpy() for c in ("dose", "response", "wells"))
-    _, starts, counts = np.unique(points["series"], return_index=True, return_counts=True)
-    midpoint, slope, bottom, top, misfit = _fit_hill(np.log(doses), responses, starts, counts)
-    midpoint = np.exp(midpoint)
-    lowest, highest = (np.log(doses[end] / midpoint) for end in (starts, starts + counts - 1))
-    rise = (top - bottom) * (_hill(highest, slope) - _hill(lowest, slope))
-    status = np.select(
-        [counts < FEWEST_DOSES, misfit > WORST_MISFIT, highest < 0, lowest > 0, rise < LEAST_RISE],
-        [TOO_FEW, NO_TREND, ABOVE, BELOW, NO_TREND],
-        FITTED,
-    )
-    series = points.iloc[starts]
-    timepoints = [None if pd.isna(time) else int(time) for time in series["timepoint"].tolist()]
-    spans = [slice(start, start + count) for start, count in zip(starts, counts, strict=True)]
-    fits = zip(*(part.tolist() for part in (status, midpoint, slope, bottom, top)), strict=True)
-    return [
-        Curve(compound, time, unit, name, doses[span], responses[span], replicates[span], *fit)
-        for compound, time, unit, span, fit in zip(
-            series["compound"], timepoints, series["dose_unit"], spans, fits, strict=True
-        )
-    ]
+    levels, level_of, counts = np.unique(doses, return_inverse=True, return_counts=True)
+    means = np.bincount(level_of, responses) / counts
+    points = (levels.tolist(), means.tolist(), counts.tolist(), unit)
+    if active is False or len(levels) < FEWEST_DOSES:
+        return Curve(*points, INACTIVE if active is False else TOO_FEW)
+    lowest, highest = np.log(levels[[0, -1]])
+    midpoints = np.linspace(lowest - REACH, highest + REACH, MIDPOINTS)
+    fits = [_fit(np.log(doses), responses, midpoints, way, bool(active)) for way in (1, -1)]
+    # A compound that works at every dose fits both ways, and is taken to have risen already.
+    falls = bool(active and fits[1][0].min() < 0.6 * fits[0][0].min())
+    misfit, bottoms, tops = fits[falls]
+    variance = max(misfit.min() / max(len(doses) - 3, 1), 1.0 if active else 1e-12)
+    prior = (np.log(SLOPES / USUAL_SLOPE) / SLOPE_SPREAD) ** 2
+    weights = np.exp(-((misfit - misfit.min()) / variance + prior) / 2)
+    # Noisy points also fit the foot of a huge curve, which is the less likely the huger it is.
+    weights /= np.maximum((tops - bottoms) / max(np.abs(means - means[0]).max(), means.max(), 1e-9), 1) ** 2
+    chances = weights.sum(axis=1) / weights.sum()
+    below = np.cumsum(chances) - chances / 2
+    low, middle, high = np.interp([0.025, 0.5, 0.975], below, midpoints)
+    row = int(np.abs(midpoints - middle).argmin())
+    best = row, int(weights[row].argmax())
+    slope, bottom, top = SLOPES[best[1]] * (-1 if falls else 1), bottoms[best], tops[best]
+    rise = (top - bottom) * np.ptp(_hill((np.array([lowest, highest]) - middle) * slope))
+    status = FITTED
+    if active and np.interp(lowest, midpoints, below) > 1 - MOST_DOUBT:
+        status = BELOW
+    elif rise < LEAST_RISE * np.sqrt(variance * (2 / counts.mean() if active else 4)) / 2:
+        return Curve(*points, NO_TREND)
+    elif np.interp(highest, midpoints, below) < 1 - MOST_DOUBT:
+        status = ABOVE
+    elif middle < lowest:
+        status = BELOW
+    midpoint, *interval = np.exp([middle, low, high]).tolist()
+    return Curve(*points, status, midpoint, (*interval,), *map(float, (slope, bottom, top)))
 
 
-def _points(wells: pd.DataFrame) -> pd.DataFrame:
-    points, wells = gather(wells)
-    images, changed = (
-        total(wells, wells[column].astype(float).where(wells["called"], 0))
-        for column in ("images", "changed_images")
-    )
-    points["wells"] = total(wells, wells["called"])
-    points["response"] = changed / np.maximum(images, 1)
-    return points[(images > 0) & (points["dose"] > 0)]
+def responses(effects: np.ndarray, doses: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
+    """How far each of a series' wells (n, D) lies along the series' own direction.
 
-
-def _hill(log_ratio: np.ndarray, slope: np.ndarray | float) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(0.5 * slope * log_ratio)
-
-
-def _fit_hill(
-    log_doses: np.ndarray, responses: np.ndarray, starts: np.ndarray, counts: np.ndarray
-) -> np.ndarray:
-    """Fit all series at once by least squares, on a grid that closes in: it cannot diverge.
-
-    Returns the log midpoint, slope, bottom, top and misfit (5, series). A series is `counts`
-    points from one of `starts`.
+    The direction is drawn without the well, or its noise would pass for an effect. It leads from
+    the solvent, in deviations of the solvent's `noise` (m, D), or else from low doses to high.
     """
-    lowest, highest = log_doses[starts], log_doses[starts + counts - 1]
-    sums = [np.add.reduceat(responses**power, starts) for power in (0, 1, 2)]
-    best, least = np.zeros((5, len(starts))), np.full(len(starts), np.inf)
-    centre, reach = (lowest + highest) / 2, (highest - lowest) / 2 + 3
-    for _ in range(3):
-        for step, slope in product(np.linspace(-1, 1, 13), SLOPES):
-            midpoint = centre + step * reach
-            rise = _hill(log_doses - np.repeat(midpoint, counts), slope)
-            products = [np.add.reduceat(rise * other, starts) for other in (1, responses, rise)]
-            bottom, top, error = _fit_ends(*sums, *products)
-            loss = error + PRIOR_WEIGHT * (bottom**2 + (1 - top) ** 2)
-            fit = np.broadcast_arrays(midpoint, slope, bottom, top, np.sqrt(error / counts))
-            best, least = np.where(loss < least, fit, best), np.minimum(loss, least)
-        centre, reach = best[0], reach / 5
-    return best
+    count = len(effects)
+    if count == 1:
+        return np.linalg.norm(effects, axis=1)
+    others = 1 - np.eye(count)
+    if noise is None:
+        ranks = np.unique(doses, return_inverse=True)[1]
+        weights = others * (ranks - (others @ ranks / (count - 1))[:, None])
+        return _along(effects - effects.mean(axis=0), weights)
+    # A second pass lets the doses that show the effect set its direction.
+    same = np.equal.outer(*[np.nan_to_num(doses)] * 2)
+    strength = np.maximum(same @ _along(effects, others) / same.sum(axis=1), 0)
+    strength += 0.01 * strength.max() + 1e-9
+    direction = strength @ effects
+    spread = np.sqrt(np.mean((noise @ direction) ** 2)) / (np.linalg.norm(direction) or 1)
+    return _along(effects, others * strength) / (spread or 1)
 
 
-def _fit_ends(
-    n: np.ndarray, y: np.ndarray, yy: np.ndarray, r: np.ndarray, ry: np.ndarray, rr: np.ndarray
+def _along(effects: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    directions = weights @ effects
+    lengths = np.maximum(np.linalg.norm(directions, axis=1), 1e-12)
+    return np.einsum("ij,ij->i", effects, directions) / lengths
+
+
+def _hill(exponent: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(exponent / 2)
+
+
+def _fit(
+    log_doses: np.ndarray, y: np.ndarray, midpoints: np.ndarray, way: int, has_solvent: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Solve y = bottom × (1 - r) + top × r from its sums, and give the squared error too."""
-    low_low, low_high, low_y = n - 2 * r + rr, r - rr, y - ry
-    a, c, v = low_low + PRIOR_WEIGHT, rr + PRIOR_WEIGHT, ry + PRIOR_WEIGHT
-    bottom = np.clip((c * low_y - low_high * v) / (a * c - low_high**2), 0, HIGHEST_BOTTOM)
-    top = np.clip((v - low_high * bottom) / c, LOWEST_TOP, 1)
-    fitted = bottom**2 * low_low + 2 * bottom * top * low_high + top**2 * rr
-    return bottom, top, np.maximum(yy - 2 * (bottom * low_y + top * ry) + fitted, 0)
+    """The squared error, bottom and top (midpoints, slopes), by least squares."""
+    rise = _hill((log_doses - midpoints[:, None, None]) * way * SLOPES[:, None])
+    held = SOLVENT_WEIGHT if has_solvent else 1e-6
+    a, b, c = ((1 - rise) ** 2).sum(-1) + held, (rise * (1 - rise)).sum(-1), (rise**2).sum(-1)
+    u, v, c = (1 - rise) @ y, rise @ y, c + 1e-6
+    bottom, top = (c * u - b * v) / (a * c - b**2), (a * v - b * u) / (a * c - b**2)
+    return np.maximum(y @ y - bottom * u - top * v, 0), bottom, top

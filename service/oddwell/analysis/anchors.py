@@ -1,0 +1,101 @@
+"""Where untreated wells lie on each plate of a run, at one time point.
+
+Samples take no part, so a plate of mostly active wells cannot be centred into looking ordinary.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from oddwell.analysis.profiles import feature_scale
+from oddwell.analysis.whitening import contrasts
+
+STRAY = 2.5  # a control this many times farther than usual from its siblings is left out
+MOST_CONTRASTS = 1000
+
+
+class Anchors:
+    """A plate's centre is the mean of its solvent wells, drawn towards that of the run.
+
+    The pull is strong where plates are alike and the plate has few solvent wells, and whole where
+    it has none (empirical Bayes).
+    """
+
+    def __init__(
+        self,
+        profiles: np.ndarray,
+        plates: np.ndarray,
+        solvent: np.ndarray,
+        is_treated: Callable[[np.ndarray], bool] = lambda _: False,
+    ) -> None:
+        """Wells have `profiles` (n, D), lie on `plates` (n,), and may be `solvent` (n,).
+
+        `is_treated` says of a plate's centre (D,) that its controls cannot be solvent.
+        """
+        self._profiles, self._plates = profiles, plates
+        self.rows: dict[int, np.ndarray] = {}  # each plate's trusted solvent wells
+        self._means: dict[int, np.ndarray] = {}
+        marked = np.flatnonzero(solvent)
+        if not len(marked):
+            return
+        scale = feature_scale(profiles[marked[:: 1 + len(marked) // MOST_CONTRASTS]])
+        scatter = 0.0
+        for plate in np.unique(plates[marked]).tolist():
+            rows = marked[plates[marked] == plate]
+            rows = rows[_agreeing(profiles[rows] / scale)]
+            if not is_treated(mean := profiles[rows].mean(axis=0, dtype=float)):
+                self.rows[plate], self._means[plate] = rows, mean
+                scatter += float(np.square((profiles[rows] - mean) / scale).sum())
+        if not self.rows:
+            return
+        counts, means = np.array([*map(len, self.rows.values())]), np.array([*self._means.values()])
+        self.wells = int(counts.sum())
+        self._overall = counts @ means / self.wells
+        self._between = 1.0  # the variance of plates over that of wells, where it cannot be seen
+        if len(counts) > 1 and scatter > 0:
+            within = scatter / (self.wells - len(counts))
+            apart = float(np.var(means / scale, axis=0, ddof=1).sum())
+            self._between = max(apart / within - float(np.mean(1 / counts)), 0.01)
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    def centre(self, plate: int) -> np.ndarray:
+        weight = self._weight(len(self.rows.get(plate, ())))
+        return weight * self._means.get(plate, 0) + (1 - weight) * self._overall
+
+    def centre_for(self, row: int) -> np.ndarray | None:
+        """A solvent well is left out of its own centre. The only one of its run has none."""
+        plate = int(self._plates[row])
+        if row not in (own := self.rows.get(plate, np.empty(0))):
+            return self.centre(plate)
+        if self.wells == 1:
+            return None
+        profile, weight = self._profiles[row], self._weight(len(own) - 1)
+        siblings = (len(own) * self._means[plate] - profile) / max(len(own) - 1, 1)
+        others = (self.wells * self._overall - profile) / (self.wells - 1)
+        return weight * siblings + (1 - weight) * others
+
+    def shared_error(self, plates: np.ndarray) -> np.ndarray:
+        """The covariance (n, n) of the errors of these plates' centres, over a well's variance."""
+        counts = np.array([len(self.rows.get(plate, ())) for plate in plates.tolist()])
+        weights = np.array([self._weight(count) for count in counts])
+        own = weights**2 / np.maximum(counts, 1) + (1 - weights) ** 2 * self._between
+        if len(self.rows) == 1:
+            own = np.where(counts > 0, 1 / self.wells, own)
+        return np.equal.outer(plates, plates) * own + (1 - np.outer(weights, weights)) / self.wells
+
+    def noise(self) -> np.ndarray:
+        """Differences (m, D) among the solvent wells of one plate."""
+        step = 1 + self.wells // MOST_CONTRASTS
+        return np.vstack([contrasts(self._profiles[rows]) for rows in [*self.rows.values()][::step]])
+
+    def _weight(self, count: int) -> float:
+        if len(self.rows) == 1:
+            return float(count > 0)
+        return count * self._between / (count * self._between + 1)
+
+
+def _agreeing(wells: np.ndarray) -> np.ndarray:
+    distances = np.linalg.norm(wells - np.median(wells, axis=0), axis=1)
+    return distances <= STRAY * np.sort(distances)[len(distances) // 2]

@@ -1,0 +1,149 @@
+"""A run's three questions, answered apart: is it active, like what, and is it new."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from oddwell.analysis.activity import FALSE_DISCOVERY_RATE, Evidence, q_values
+from oddwell.analysis.curves import Curve, fit_curve, responses
+from oddwell.analysis.screen import Likeness, Screen
+from oddwell.terms import Role
+
+SOLVENT = -1  # in place of a direction's index
+CLEAR_DEVIATIONS = 2.5  # along a direction, for a well to show an effect by itself
+BACKED_DEVIATIONS = 1.0  # or where it and its replicates do so together
+LEAST_PROGRESS = 0.25  # towards a series' whole new effect, for a well to be called new
+MOST_IN_SERIES = 400  # wells; a control on every plate is tested on a sample
+
+
+@dataclass
+class WellAnswer:
+    activity: float | None = None
+    shares: np.ndarray | None = None  # (k,) of each direction, together at most 1
+    nearest: int | None = None  # a direction, or SOLVENT; None if the well cannot be called
+    is_new: bool = False
+    by_replicates: bool = False  # it would not have been called new alone
+    p_value: float | None = None  # of its being a blend of known phenotypes
+
+
+@dataclass
+class SeriesAnswer:
+    """One compound's doses, in one unit, at one time point."""
+
+    screen: Screen = field(repr=False)
+    rows: np.ndarray
+    evidence: Evidence | None = None
+    q_value: float | None = None
+    likeness: Likeness | None = None
+    curve: Curve | None = None
+    effect: np.ndarray | None = None  # (D,) whitened, of an active series
+
+    @property
+    def active(self) -> bool | None:
+        return None if self.q_value is None else self.q_value <= FALSE_DISCOVERY_RATE
+
+    @property
+    def wells(self) -> pd.DataFrame:
+        return self.screen.wells.iloc[self.rows]
+
+
+def answer_series(screens: list[Screen]) -> list[SeriesAnswer]:
+    """Every treated series, under one false-discovery rate for them all."""
+    answers = [SeriesAnswer(screen, rows) for screen in screens for rows in _series(screen)]
+    for answer in answers:
+        if space := answer.screen.own:
+            effects, errors = answer.screen.effects(answer.rows), answer.screen.errors(answer.rows)
+            answer.evidence = space.noise.test_series(space.whiten(effects), errors, _doses(answer))
+    p_values = np.array([one.evidence.p_value if one.evidence else np.nan for one in answers])
+    for answer, q_value in zip(answers, q_values(p_values).tolist(), strict=True):
+        answer.q_value = None if np.isnan(q_value) else q_value
+        _describe(answer)
+    return answers
+
+
+def answer_wells(
+    screen: Screen, series: list[SeriesAnswer], false_reject: float
+) -> list[WellAnswer]:
+    """One for each of a screen's wells, read in the light of its series."""
+    answers = [WellAnswer() for _ in range(len(screen.wells))]
+    for start in range(0, len(answers) if screen.anchors else 0, 100):
+        rows = np.arange(start, min(start + 100, len(answers)))
+        _measure(screen, rows, answers[start : start + 100], false_reject)
+    for one in series:
+        if one.screen is screen and one.likeness and len(one.rows) > 1:
+            _follow_series(one, [answers[row] for row in one.rows])
+    return answers
+
+
+def _series(screen: Screen) -> Iterator[np.ndarray]:
+    wells = screen.wells
+    for _, members in wells[(wells.series >= 0) & (wells.role != Role.NEGATIVE)].groupby("series"):
+        yield members.index.to_numpy()[:: 1 + len(members) // MOST_IN_SERIES]
+
+
+def _doses(answer: SeriesAnswer) -> np.ndarray:
+    return answer.screen.wells.dose.to_numpy(float)[answer.rows]
+
+
+def _describe(answer: SeriesAnswer) -> None:
+    screen, doses = answer.screen, _doses(answer)
+    effects, space = screen.effects(answer.rows), screen.own
+    if answer.active and answer.evidence and space:
+        answer.effect = space.whiten(effects[answer.evidence.rows].mean(axis=0))
+        if screen.known:
+            answer.likeness = screen.likeness(answer.rows, answer.evidence)
+    if (dosed := doses > 0).any():
+        effects = space.whiten(effects[dosed]) if space else effects[dosed]
+        along = responses(effects, doses[dosed], space.differences if space else None)
+        answer.curve = fit_curve(doses[dosed], along, answer.wells.dose_unit.iloc[0], answer.active)
+
+
+def _measure(
+    screen: Screen, rows: np.ndarray, answers: list[WellAnswer], false_reject: float
+) -> None:
+    """What each well shows by itself."""
+    effects, blends, known = screen.effects(rows), screen.blends, screen.known
+    variances = screen.errors(rows).diagonal() if screen.own else np.ones(len(rows))
+    if screen.own:
+        activities = screen.own.noise.activity(screen.own.whiten(effects), variances)
+        for answer, activity in zip(answers, activities.tolist(), strict=True):
+            answer.activity = activity
+    if blends is None:
+        return
+    whitened = blends.whiten(effects)
+    for row, answer, effect, variance in zip(rows, answers, whitened, variances, strict=True):
+        blend = blends.explain(effect, screen.centre(row))
+        answer.shares = blend.shares / max(blend.shares.sum(), 1)
+        if known and effect.any():  # a run's only solvent well has nothing to be judged by
+            left = effect @ effect - blend.explained - blend.allowance
+            answer.p_value = float(known.noise.p_value(left / variance))
+            answer.is_new, answer.nearest = answer.p_value < false_reject / 3, SOLVENT
+            if (nearest := blend.nearest) is not None:
+                direction = blends.directions[nearest]
+                spread = np.sqrt(np.mean((known.differences @ direction) ** 2) * variance)
+                if effect @ direction < CLEAR_DEVIATIONS * spread:
+                    answer.shares = 0 * blend.shares
+                elif answer.shares.sum() > 0.5:
+                    answer.nearest = nearest
+
+
+def _follow_series(series: SeriesAnswer, answers: list[WellAnswer]) -> None:
+    """One well is too noisy to tell a weak or partial effect, which its replicates can."""
+    screen, likeness = series.screen, series.likeness
+    assert screen.known and likeness and series.evidence
+    effects = screen.known.whiten(screen.effects(series.rows))
+    along = responses(effects, _doses(series), screen.known.differences)
+    progress = along / max(along[series.evidence.rows].mean(), 1e-9)
+    same = np.equal.outer(*[np.nan_to_num(_doses(series))] * 2)
+    at_its_dose = same @ along / np.sqrt(same.sum(axis=1))
+    changed = (along > BACKED_DEVIATIONS) & (at_its_dose > CLEAR_DEVIATIONS)
+    for answer, is_changed, share in zip(answers, changed.tolist(), progress.tolist(), strict=True):
+        if likeness.is_new:
+            answer.by_replicates = is_changed and share > LEAST_PROGRESS and not answer.is_new
+            answer.is_new |= answer.by_replicates
+        elif not answer.is_new:
+            shares = likeness.blend.shares * max(share, 0)
+            answer.shares = shares / max(shares.sum(), 1)
+            answer.nearest = likeness.blend.nearest if is_changed and shares.sum() > 0.5 else SOLVENT

@@ -1,0 +1,122 @@
+"""What an effect is like: a blend of known phenotypes, and a remainder that may be new.
+
+A field's features are nearly linear in what it holds. So a partial effect lies on the line from
+solvent to the whole one, and novelty is a direction, not a distance.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import nnls
+
+from oddwell import npz
+from oddwell.analysis.whitening import Whitener, contrasts
+
+LEAST_TOLERANCE = 0.12  # of the explained energy: what another week or dose leaves over
+TOLERANCE_MARGIN = 1.5  # over what held-out groups leave on average
+LEAST_SIGNAL = 0.4  # of a direction's squared length, however noisy it is
+PLAIN = 0.85  # a phenotype that explains this much of what the best blend does stands alone
+WHOLE = 0.3  # how far a whole effect is preferred to a part of a stronger one that is much alike
+LARGEST_AMOUNT = 0.7  # the logarithm of a plate's coverage over that of training, as allowed for
+FOLDS = 4
+MOST_ROWS = 4000
+
+
+class Blend(NamedTuple):
+    shares: np.ndarray  # (k,) of each phenotype's whole effect
+    nearest: int | None  # None if no phenotype but the solvent's is known
+    explained: float  # the squared length of the effect that the known phenotypes account for
+    allowance: float  # how much a known effect may leave over, besides noise
+
+
+@dataclass(frozen=True)
+class Blends:
+    """Each phenotype but the solvent's, as a whitened direction from that."""
+
+    centre: np.ndarray  # (D,) the solvent phenotype, as in training
+    whiten: Whitener
+    directions: np.ndarray  # (k, D)
+    errors: np.ndarray  # (k, k) the part of their products that is sampling noise
+    signals: int
+    tolerance: float = LEAST_TOLERANCE
+
+    @classmethod
+    def fit(cls, profiles: np.ndarray, codes: np.ndarray, signals: int, drift: np.ndarray) -> Self:
+        """From images (n, D) of phenotypes 0 to k, of which 0 is the solvent's."""
+        members = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
+        step = 1 + len(codes) // MOST_ROWS
+        noise = np.vstack([contrasts(profiles[rows[::step]]) for rows in members])
+        whiten = Whitener.fit(noise, signals, drift)
+        means = np.array([profiles[rows].mean(axis=0, dtype=float) for rows in members])
+        variances = whiten.energy / np.array([len(rows) for rows in members])
+        errors = np.diag(variances[1:]) + variances[0]
+        return cls(means[0], whiten, whiten(means[1:] - means[0]), errors, signals)
+
+    def calibrated(
+        self, profiles: np.ndarray, codes: np.ndarray, holdouts: np.ndarray, drift: np.ndarray
+    ) -> Self:
+        """With the tolerance that compounds or wells ask for when they are held out of the fit."""
+        cells = np.unique(np.c_[codes.astype(str), holdouts], axis=0, return_inverse=True)[1]
+        left, explained, untreated = [], 0.0, [0.0]
+        for fold in range(FOLDS):
+            held = cells % FOLDS == fold
+            held &= np.bincount(codes[~held], minlength=codes.max() + 1)[codes] > 1
+            blends = self.fit(profiles[~held], codes[~held], self.signals, drift)
+            for cell in np.unique(cells[held]):
+                effects = blends.whiten(profiles[cells == cell] - blends.centre)
+                blend = blends.explain(mean := effects.mean(axis=0), blends.centre)
+                over = mean @ mean - blend.explained - blends.whiten.energy / len(effects)
+                if codes[cells == cell][0]:
+                    left.append(over - blend.allowance + LEAST_TOLERANCE * blend.explained)
+                    explained += blend.explained
+                else:
+                    untreated.append(over)
+        usual = np.sum(np.array(left) - np.median(untreated)) / max(explained, 1e-9)
+        return replace(self, tolerance=max(TOLERANCE_MARGIN * float(usual), LEAST_TOLERANCE))
+
+    def explain(self, effect: np.ndarray, centre: np.ndarray, *, is_whole: bool = False) -> Blend:
+        """The best blend for a whitened effect (D,), on a plate whose solvent lies at `centre`.
+
+        `is_whole` says that the effect is probably all that its compound can do.
+        """
+        if not len(self.directions):
+            return Blend(np.empty(0), None, 0, 0)
+        shares = nnls(self.directions.T, effect)[0]
+        blend = shares @ self.directions
+        explained = float(blend @ blend)
+        # Other optics move a phenotype as they move the solvent, but by more or by less.
+        shift = self.whiten(centre - self.centre)
+        shift /= (reach := max(float(np.linalg.norm(shift)), 1e-9))
+        moved = abs(float((effect - blend) @ shift))
+        excused = moved**2 - max(moved - min(shares.sum(), 1) * reach, 0) ** 2
+        allowance = self.tolerance * explained + float(shares @ self.errors @ shares) + excused
+
+        directions = self.directions - np.outer(self.directions @ shift, shift)
+        squares = np.maximum(np.square(directions).sum(axis=1), 1e-9)
+        # Noise lengthens a direction, and features grow as the root of the amount of specimen.
+        signal = np.maximum(1 - self.errors.diagonal() / squares, LEAST_SIGNAL)
+        amount = (centre - self.centre)[-1] if self.signals else 0
+        gain = np.exp(np.clip(amount, -LARGEST_AMOUNT, LARGEST_AMOUNT) / 2)
+        alone = np.maximum(directions @ effect, 0) / (squares * signal)
+        shortfall = np.minimum(alone / gain - 1, 0)
+        nearest = int((squares * signal * (alone**2 - is_whole * WHOLE * shortfall**2)).argmax())
+        if (squares * signal * alone**2)[nearest] > PLAIN * explained:
+            return Blend(alone / gain * np.eye(len(alone))[nearest], nearest, explained, allowance)
+        return Blend(shares / signal / gain, nearest, explained, allowance)
+
+    def is_treated(self, centre: np.ndarray) -> bool:
+        """Whether wells with this mean (D,) show a known phenotype other than the solvent's."""
+        shift = self.whiten(centre - self.centre)
+        blend = self.explain(shift, self.centre)
+        return bool(blend.shares.sum() > 0.5 and blend.explained > 0.6 * shift @ shift)
+
+    def to_bytes(self) -> bytes:
+        whiten = {f"whiten_{name}": value for name, value in vars(self.whiten).items()}
+        return npz.pack(**{k: v for k, v in vars(self).items() if k != "whiten"}, **whiten)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        arrays = npz.unpack(data)
+        parts = {k.removeprefix("whiten_"): arrays.pop(k) for k in list(arrays) if "whiten_" in k}
+        return cls(whiten=Whitener(**parts), **arrays)

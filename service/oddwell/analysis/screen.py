@@ -1,0 +1,114 @@
+"""One time point of a screen: each well against solvent, and each series of doses as a whole."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from oddwell.analysis.activity import Evidence, Noise
+from oddwell.analysis.anchors import Anchors
+from oddwell.analysis.blends import Blend, Blends
+from oddwell.analysis.profiles import feature_scale
+from oddwell.analysis.whitening import Whitener, contrasts
+from oddwell.terms import Role
+
+ENOUGH_DIFFERENCES = 8
+MOST_DIFFERENCES = 1000
+NOVEL_ERRORS = 2.0  # by which a new effect must pass what the known ones allow
+
+
+class Space(NamedTuple):
+    """A whitened space, and how untreated wells scatter in it."""
+
+    whiten: Whitener
+    differences: np.ndarray  # (m, D)
+    noise: Noise
+
+
+class Likeness(NamedTuple):
+    """What the known phenotypes make of a series' effect."""
+
+    blend: Blend
+    unexplained: float  # the share of the effect that no blend explains
+    surprise: float  # in standard errors, beyond what a known effect may leave
+
+    @property
+    def is_new(self) -> bool:
+        return self.surprise > NOVEL_ERRORS
+
+
+@dataclass
+class Screen:
+    """`wells` has `plate`, `role`, `images`, `series` and `treatment`, and a row of `profiles`.
+
+    `fields` (m, D) are differences among the fields of solvent wells, as noisy as a well's mean.
+    """
+
+    wells: pd.DataFrame
+    profiles: np.ndarray
+    fields: np.ndarray
+    signals: int
+    blends: Blends | None
+    own: Space | None = field(init=False, default=None)  # needs no model
+    known: Space | None = field(init=False, default=None)  # that of `blends`
+
+    def __post_init__(self) -> None:
+        self._plates, self._images = self.wells.plate.to_numpy(), self.wells.images.to_numpy()
+        solvent = (self.wells.role == Role.NEGATIVE).to_numpy()
+        guard = [self.blends.is_treated] if self.blends else []
+        self.anchors = Anchors(self.profiles, self._plates, solvent, *guard)
+        if self.anchors and len(differences := self._differences()) > 1:
+            self._usual_images = np.median(self._images[solvent])
+            # Fields tell nothing of their well's mean, so whitening by them favours no well.
+            by_fields = len(self.fields) >= ENOUGH_DIFFERENCES
+            whiten = Whitener.fit(self.fields if by_fields else differences, self.signals)
+            if not by_fields:
+                whiten = whiten.only_scaling(differences, self.signals)
+            whitened = whiten(differences)
+            noise = Noise.fit(whitened, whiten.energy if by_fields else 0)
+            self.own = Space(whiten, whitened, noise)
+            if self.blends:
+                whitened = self.blends.whiten(differences)
+                within = np.square(self.blends.whiten(self.fields)).sum(axis=1)
+                noise = Noise.fit(whitened, within.mean() if by_fields else 0)
+                self.known = Space(self.blends.whiten, whitened, noise)
+
+    def effects(self, rows: np.ndarray) -> np.ndarray:
+        """Wells less their centres (n, D). With no solvent, they are only scaled."""
+        if not self.anchors:
+            return self.profiles[rows] / feature_scale(self.profiles[:MOST_DIFFERENCES])
+        centres = (self.anchors.centre_for(row) for row in rows.tolist())
+        pairs = zip(self.profiles[rows], centres, strict=True)
+        return np.array([0 * own if centre is None else own - centre for own, centre in pairs])
+
+    def errors(self, rows: np.ndarray) -> np.ndarray:
+        """The covariance (n, n) of the noise of some wells' effects, over a usual well's."""
+        fewer_fields = np.maximum(self._usual_images / self._images[rows], 1)
+        return np.diag(fewer_fields) + self.anchors.shared_error(self._plates[rows])
+
+    def likeness(self, rows: np.ndarray, best: Evidence) -> Likeness:
+        """Of the series in `rows`, by the wells that show its effect best."""
+        assert self.blends and self.known
+        effects = self.known.whiten(self.effects(rows))
+        evidence = self.known.noise.test(effects, self.errors(rows), best.rows)
+        centre = np.mean([self.centre(row) for row in rows[best.rows]], axis=0)
+        blend = self.blends.explain(effects[best.rows].mean(axis=0), centre, is_whole=True)
+        left = evidence.energy - blend.explained
+        unexplained = float(np.clip(left / max(evidence.energy, 1e-9), 0, 1))
+        return Likeness(blend, unexplained, (left - blend.allowance) / evidence.error)
+
+    def centre(self, row: int) -> np.ndarray:
+        return self.anchors.centre(int(self._plates[row]))
+
+    def _differences(self) -> np.ndarray:
+        """Those among solvent wells. If these are few, those among replicates, then doses."""
+        found = [self.anchors.noise()]
+        for unit in ("treatment", "series"):
+            if sum(map(len, found)) >= ENOUGH_DIFFERENCES:
+                break
+            treated = self.wells[(self.wells.role != Role.NEGATIVE) & (self.wells[unit] >= 0)]
+            for _, members in treated[:MOST_DIFFERENCES].groupby(unit):
+                pairs = members.sort_values("treatment").index.to_numpy()[: len(members) // 2 * 2]
+                found += [contrasts(self.effects(pair)) for pair in pairs.reshape(-1, 2)]
+        return np.vstack(found)
