@@ -20,10 +20,12 @@ def against_active(request):
     return run
 
 
-def test_the_same_labels_give_the_same_figures(against_active):
+def test_the_same_labels_are_no_worse(against_active):
     comparison = against_active(ACTIVE)
     assert comparison.no_worse
-    assert comparison.active == comparison.candidate
+    assert comparison.reason == (
+        "No worse on 180 held-out images in known accuracy, false rejects and left-out rejection."
+    )
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -36,7 +38,7 @@ def test_more_right_labels_are_promoted(against_active, seed):
 def test_a_new_phenotype_is_promoted(against_active):
     comparison = against_active(joined(ACTIVE, clusters([0, 0, 0, 30], seed=1)))
     assert comparison.no_worse, comparison.reason
-    assert set(comparison.candidate["confusion"]) == {"a", "b", "c"}
+    assert "180 held-out images" in comparison.reason  # those of the shared phenotypes
 
 
 def test_wrong_new_labels_wait(against_active):
@@ -61,8 +63,9 @@ def test_false_rejects_may_rise_as_far_as_the_rate_that_was_promised():
             return self
 
     comparison = compare(Lucky(0.1), ACTIVE, ChowRejector(0.1), ACTIVE, NO_DRIFT)
-    assert comparison.candidate["false_reject"] - comparison.active["false_reject"] > 0.05
     assert comparison.no_worse, comparison.reason
+    stricter = compare(Lucky(0.01), ACTIVE, ChowRejector(0.1), ACTIVE, NO_DRIFT)
+    assert "False rejects rose from" in stricter.reason
 
 
 def test_a_flood_of_false_rejects_waits(against_active):

@@ -7,7 +7,7 @@ import tifffile
 
 from oddwell.errors import InputError
 from oddwell.imaging.quality import QualityLimits, measure_quality
-from oddwell.simulation.demo import write_demo
+from oddwell.simulation.demo import COMPOUNDS, write_demo
 from oddwell.simulation.fields import draw_field
 
 
@@ -43,7 +43,7 @@ def test_the_truth_and_the_plate_map_cover_every_file(demo):
     assert {str(file) for file in files} == set(demo.truth)
     platemap = pd.read_csv(demo.platemap)
     assert {file.stem.split("_")[1] for file in files} == set(platemap["well"])
-    assert set(platemap.query("role == 'sample'")["compound"]) == set(demo.ec50)
+    assert set(platemap.query("role == 'sample'")["compound"]) == set(COMPOUNDS)
 
 
 def test_exactly_the_planted_faults_are_unusable(demo):

@@ -1,24 +1,15 @@
 """Whether a refitted candidate is no worse than the active model version."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.stats import binom
 
-from oddwell.evaluation.held_out import (
-    FOLDS,
-    Examples,
-    HeldOutCalls,
-    cross_validate,
-    describe,
-    figures,
-    thinned,
-)
+from oddwell.evaluation.held_out import Examples, HeldOutCalls, cross_validate, thinned
 from oddwell.evaluation.metrics import average, is_rejected
 from oddwell.rejection.base import Rejector
 from oddwell.rejection.drift import Drift, fingerprints
-from oddwell.rejection.splits import deal, held_out_units
+from oddwell.rejection.splits import FOLDS, deal, held_out_units
 
 # A loss within two standard errors is sampling noise, but only between these bounds.
 LEAST_ALLOWANCE, MOST_ALLOWANCE = 0.02, 0.05
@@ -30,8 +21,6 @@ CONTRADICTION_MARGIN, CONTRADICTION_LEVEL = 0.2, 0.01
 class Comparison:
     no_worse: bool
     reason: str
-    active: dict[str, Any]  # as from `held_out_figures`, but on the images scored for both
-    candidate: dict[str, Any]
 
 
 def compare(
@@ -43,34 +32,33 @@ def compare(
 ) -> Comparison:
     """Refit both under the same grouped folds, and score both against the current labels."""
     if active_examples.X.shape[1:] != candidate_examples.X.shape[1:]:
-        return Comparison(False, "The versions read different features.", {}, {})
+        return Comparison(False, "The versions read different features.")
     tested = thinned(candidate_examples, candidate_examples, drift)
     earlier = thinned(active_examples, candidate_examples, drift)
     shared = np.intersect1d(earlier.labels, tested.labels)
     if not len(shared):
-        return Comparison(False, "The versions have no phenotype in common.", {}, {})
+        return Comparison(False, "The versions have no phenotype in common.")
 
     folds = deal(tested.labels, tested.groups, [1] * FOLDS)
     active = cross_validate(active_rejector, earlier, tested, folds, shared, drift)
     candidate = cross_validate(candidate_rejector, tested, tested, folds, shared, drift)
     active, candidate = _where_both_called(active, candidate), _where_both_called(candidate, active)
-    method: dict[str, Any] = {"method": describe(tested, shared, len(candidate_examples))}
-    before, after = figures(tested, active) | method, figures(tested, candidate) | method
-    if not after["images"]:
-        return Comparison(False, "There are too few labels to compare the versions.", before, after)
+    called = candidate.as_known != ""
+    if not called.any():
+        return Comparison(False, "There are too few labels to compare the versions.")
 
     # A rise in false rejects up to the target share is allowed, since both versions aim at it.
     target = getattr(active_rejector, "false_reject", 0)
-    headroom = max(min(after["false_reject"], target) - before["false_reject"], 0)
+    before, after = (is_rejected(calls.as_known[called]).mean() for calls in (active, candidate))
+    headroom = max(min(after, target) - before, 0)
     faults = _losses(tested, active, candidate, headroom)
     faults += _contradictions(active_examples, tested, active)
     if faults:
-        return Comparison(False, " ".join(faults), before, after)
+        return Comparison(False, " ".join(faults))
     measures = "known accuracy, false rejects and left-out rejection"
-    if after["left_out_rejection"] is None:
+    if (candidate.as_unknown == "").all():
         measures = "known accuracy and false rejects; left-out rejection could not be measured"
-    reason = f"No worse on {after['images']:,} held-out images in {measures}."
-    return Comparison(True, reason, before, after)
+    return Comparison(True, f"No worse on {called.sum():,} held-out images in {measures}.")
 
 
 def allowance(losses: np.ndarray, units: np.ndarray) -> float:

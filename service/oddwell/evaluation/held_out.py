@@ -10,9 +10,8 @@ from oddwell.errors import InputError
 from oddwell.evaluation.metrics import auroc, average, confusion, is_rejected
 from oddwell.rejection.base import Rejector
 from oddwell.rejection.drift import Drift, fingerprints
-from oddwell.rejection.splits import deal, single_group_phenotypes
+from oddwell.rejection.splits import FOLDS, deal, single_group_phenotypes
 
-FOLDS = 3
 MAX_LEFT_OUT_FITS = 6
 MAX_IMAGES = 3000
 
@@ -51,7 +50,17 @@ def held_out_figures(rejector: Rejector, examples: Examples, drift: Drift) -> di
     folds = deal(sample.labels, sample.groups, [1] * FOLDS)
     phenotypes = np.unique(sample.labels)
     calls = cross_validate(rejector, sample, sample, folds, phenotypes, drift)
-    return figures(sample, calls) | {"method": describe(sample, phenotypes, len(examples))}
+    called = calls.as_known != ""
+    labels, as_known = sample.labels[called], calls.as_known[called]
+    return {
+        "known": average(as_known == labels),
+        "false_reject": average(is_rejected(as_known)),
+        "left_out_rejection": average(is_rejected(calls.as_unknown[calls.as_unknown != ""])),
+        "auroc": average(calls.aurocs),
+        "confusion": confusion(labels, as_known),
+        "images": len(labels),
+        "method": _describe(sample, phenotypes, len(examples)),
+    }
 
 
 def thinned(examples: Examples, like: Examples, drift: Drift) -> Examples:
@@ -119,20 +128,7 @@ def cross_validate(
     return HeldOutCalls(as_known.astype(str), as_unknown.astype(str), aurocs)
 
 
-def figures(tested: Examples, calls: HeldOutCalls) -> dict[str, Any]:
-    called = calls.as_known != ""
-    labels, as_known = tested.labels[called], calls.as_known[called]
-    return {
-        "known": average(as_known == labels),
-        "false_reject": average(is_rejected(as_known)),
-        "left_out_rejection": average(is_rejected(calls.as_unknown[calls.as_unknown != ""])),
-        "auroc": average(calls.aurocs),
-        "confusion": confusion(labels, as_known),
-        "images": len(labels),
-    }
-
-
-def describe(sample: Examples, phenotypes: np.ndarray, total: int) -> str:
+def _describe(sample: Examples, phenotypes: np.ndarray, total: int) -> str:
     images = f"{total:,}" if len(sample) == total else f"a sample of {len(sample):,} of {total:,}"
     turns = "one phenotype at a time"
     if len(phenotypes) > MAX_LEFT_OUT_FITS:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+FOLDS = 3
 NEVER_HELD_OUT = -1
 
 
@@ -48,10 +49,10 @@ def deal(
     return parts
 
 
-def folds(labels: np.ndarray, groups: np.ndarray, seed: int, count: int = 3) -> list[np.ndarray]:
+def folds(labels: np.ndarray, groups: np.ndarray, seed: int) -> list[np.ndarray]:
     """Masks (n,) of the images to hold out in turn."""
-    parts = deal(labels, groups, [1] * count, seed)
-    return [parts == part for part in range(count) if part in parts]
+    parts = deal(labels, groups, [1] * FOLDS, seed)
+    return [parts == part for part in range(FOLDS) if part in parts]
 
 
 def validation_split(labels: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:

@@ -18,11 +18,11 @@ LEAST_EXPONENT = -700  # a float can still hold its exponential
 NEWTON_STEPS = 40
 
 
-def by_regression(own: np.ndarray, others: np.ndarray, penalty: float = PENALTY) -> np.ndarray:
+def by_regression(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Eq. 4: where a sigmoid through own scores at 1 and the others' at 0 crosses a half.
 
     Both sides weigh the same, or a rare class would never reach a half. The slope has a ridge
-    `penalty`, without which separate classes would have no solution.
+    PENALTY, without which separate classes would have no solution.
     """
     scores = np.concatenate([own, others], axis=-1)
     tags = np.arange(scores.shape[-1]) < own.shape[-1]
@@ -33,8 +33,8 @@ def by_regression(own: np.ndarray, others: np.ndarray, penalty: float = PENALTY)
         errors, weights = shares * (fitted - tags), shares * (fitted * (1 - fitted) + 1e-12)
         # About the weighted mean, the Newton steps of slope and offset are independent.
         centre = _total(weights * scores) / _total(weights)
-        step = (_total(errors * (scores - centre)) + penalty * slope) / (
-            _total(weights * (scores - centre) ** 2) + penalty
+        step = (_total(errors * (scores - centre)) + PENALTY * slope) / (
+            _total(weights * (scores - centre) ** 2) + PENALTY
         )
         slope, offset = slope - step, offset - _total(errors) / _total(weights) + step * centre
         if np.all(np.abs(step) <= 1e-6 * np.abs(slope)):

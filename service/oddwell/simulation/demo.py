@@ -46,7 +46,6 @@ class Demo:
     plates: Path  # a folder of plates, named as an ImageXpress names them
     platemap: Path
     truth: dict[str, str]  # the absolute path of each screened file: a phenotype, or "unusable"
-    ec50: dict[str, float | None]  # µM, by compound; None for an inactive one
     known: tuple[str, ...] = KNOWN
     unseen: tuple[str, ...] = UNSEEN
 
@@ -83,8 +82,7 @@ def write_demo(
         str(folder / file): Outcome.UNUSABLE.value if content in FAULTS.values() else content
         for file, content in screened.items()
     }
-    ec50 = {compound: potency for compound, (_, potency) in COMPOUNDS.items()}
-    demo = Demo(folder / "labels.csv", folder / "plates", folder / "platemap.csv", truth, ec50)
+    demo = Demo(folder / "labels.csv", folder / "plates", folder / "platemap.csv", truth)
     labels.to_csv(demo.labels, index=False)
     platemap.to_csv(demo.platemap, index=False)
     return demo
