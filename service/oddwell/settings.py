@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -24,9 +23,9 @@ class Settings:
     allowed_hosts: tuple[str, ...] = ()
 
     @classmethod
-    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
+    def from_environment(cls) -> Self:
         def text(name: str) -> str | None:
-            return environment.get(f"ODDWELL_{name}") or None
+            return os.environ.get(f"ODDWELL_{name}") or None
 
         def items(name: str, separator: str) -> list[str]:
             return [item.strip() for item in (text(name) or "").split(separator) if item.strip()]
@@ -56,19 +55,12 @@ class Settings:
 
     def to_environment(self) -> dict[str, str]:
         """The environment that gives a child process these settings."""
-        values = {
-            "HOME": self.home,
-            "DATABASE_URL": self.database_url,
-            "BROKER_URL": self.broker_url,
-            "LEASE_SECONDS": self.lease_seconds,
-            "STALL_SECONDS": self.stall_seconds,
-            "IMAGE_ROOTS": os.pathsep.join(map(str, self.image_roots)),
-            "WEIGHTS": self.weights,
-            "TIMEZONE": self.timezone,
-            "TOKEN": self.token,
-            "ALLOWED_HOSTS": ",".join(self.allowed_hosts),
+        values = vars(self) | {
+            "image_roots": os.pathsep.join(map(str, self.image_roots)),
+            "allowed_hosts": ",".join(self.allowed_hosts),
         }
-        return os.environ | {f"ODDWELL_{name}": str(value or "") for name, value in values.items()}
+        own = {f"ODDWELL_{name.upper()}": str(value or "") for name, value in values.items()}
+        return os.environ | own
 
     @property
     def demo_folder(self) -> Path:

@@ -129,7 +129,7 @@ def test_a_taken_port_is_refused_if_it_was_asked_for_and_passed_over_if_not(tmp_
         taken = other.getsockname()[1]
         refusal = oddwell(Settings(tmp_path), "up", "--port", taken, status=1).stderr
         assert f"Port {taken} is in use" in refusal
-        assert ports.next_free("127.0.0.1", taken, reserved=taken + 1) > taken + 1
+        assert ports.choose("127.0.0.1", None, taken, reserved=taken + 1) > taken + 1
 
 
 def test_a_child_that_cannot_start_ends_it_with_the_cause(tmp_path):

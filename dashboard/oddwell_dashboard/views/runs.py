@@ -140,7 +140,7 @@ def _show_outcomes(status: RunStatus) -> None:
     }
     for column, (outcome, meaning) in zip(st.columns(len(meanings)), meanings.items(), strict=True):
         images = status.outcomes.get(outcome, 0)
-        share = percent(images / status.done) if status.done else None
+        share = percent(images / status.done)
         column.metric(outcome.capitalize(), f"{images:,}", help=meaning, delta_description=share)
 
 

@@ -17,12 +17,6 @@ MEANINGS = {  # of the attributes in which the methods keep their thresholds
 }
 
 
-def of_stored(content: bytes) -> list[tuple[str, str]]:
-    from oddwell.rejection.model import ScreeningModel  # scikit-learn is slow to import
-
-    return of_rejector(ScreeningModel.from_bytes(content).images)
-
-
 def of_rejector(rejector: "Rejector") -> list[tuple[str, str]]:
     fitted = vars(rejector)
     each = zip(rejector.classes_, fitted.get("thresholds_", ()), strict=False)

@@ -76,7 +76,10 @@ def _card(assay: AssayView, version: VersionView, rival: VersionView | None) -> 
     )
     details = st.expander("Thresholds", key=f"thresholds-{version.id}", on_change="rerun")
     if details.open:
-        details.html(markup.facts(thresholds.of_stored(stored_model(shell.ledger(), version))))
+        from oddwell.rejection.model import ScreeningModel  # scikit-learn is slow to import
+
+        model = ScreeningModel.from_bytes(stored_model(shell.ledger(), version))
+        details.html(markup.facts(thresholds.of_rejector(model.images)))
     for caution in version.cautions:
         st.warning(plain(caution), icon=":material/warning:")
 

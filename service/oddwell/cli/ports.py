@@ -10,13 +10,12 @@ PORTS_TRIED = 100
 LOOPBACK_OF_WILDCARD = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def require(host: str, port: int) -> int:
-    if not _is_free(host, port):
-        raise InputError(f"Port {port} is in use. Stop the program that has it, or name another.")
-    return port
-
-
-def next_free(host: str, first: int, reserved: int | None = None) -> int:
+def choose(host: str, asked: int | None, first: int, reserved: int | None = None) -> int:
+    """The port that was asked for, or without one the next free from `first`."""
+    if asked and _is_free(host, asked):
+        return asked
+    if asked:
+        raise InputError(f"Port {asked} is in use. Stop the program that has it, or name another.")
     for port in range(first, first + PORTS_TRIED):
         if port != reserved and _is_free(host, port):
             return port

@@ -58,10 +58,10 @@ def up(
     from oddwell.results.health import check_health
 
     settings = _listening_settings(host, images)
-    port = ports.require(host, port) if port else ports.next_free(host, DASHBOARD_PORT, api_port)
+    port = ports.choose(host, port, DASHBOARD_PORT, api_port)
     if api_port == port:
         raise OddwellError("The dashboard and the API cannot share a port.")
-    api_port = ports.require(host, api_port) if api_port else ports.next_free(host, API_PORT, port)
+    api_port = ports.choose(host, api_port, API_PORT, port)
     ledger = Ledger(settings)
     check_health(ledger)  # a wrong setting is told once, not by every child
     commands = [
@@ -104,7 +104,7 @@ def dashboard(images: Images = None, host: Host = LOOPBACK, port: DashboardPort 
     from oddwell_dashboard.launch import serve
 
     settings = _listening_settings(host, images)
-    port = ports.require(host, port) if port else ports.next_free(host, DASHBOARD_PORT)
+    port = ports.choose(host, port, DASHBOARD_PORT)
     say(f"Dashboard: {ports.url(host, port)}")
     serve(settings, host, port)
 
@@ -118,7 +118,7 @@ def api(
     from oddwell.api.app import serve
     from oddwell.cli import ports
 
-    serve(_listening_settings(host, images), host, ports.require(host, port))
+    serve(_listening_settings(host, images), host, ports.choose(host, port, API_PORT))
 
 
 def health(

@@ -3,6 +3,7 @@
 A fault in the image raises ImageError. Trouble with the storage stays an OSError, as it may pass.
 """
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -62,7 +63,7 @@ def probe_header(source: ImageSource) -> Header:
     header = replace(header, channels=RGB)
     if (colours == colours[0]).all():
         return replace(header, channels=GREY, colourless=True)
-    # A colour camera's nearly grey frame may serve a grey assay, but must not found one.
+    # A nearly grey colour frame is accepted by a grey assay, but does not make a new assay grey.
     return header if _is_colourless(colours) else replace(header, colourless=False)
 
 
@@ -84,7 +85,7 @@ def read_image(source: ImageSource, channels: Sequence[str], projection: str) ->
 
 
 def content_digest(source: ImageSource) -> str:
-    """32 hex digits that follow an image's content and channels, wherever its files lie."""
+    """A hash (32 hex digits) of an image's content and channels, but not of its paths."""
     parts = [
         json.dumps([part.channel, part.number, part.series, part.time, _digest(part, source)])
         for part in source.parts
@@ -96,10 +97,7 @@ def _digest(part: Part, source: ImageSource) -> str:
     path = Path(part.path)
     if not path.is_dir() and path.stat().st_size <= WHOLE_DIGEST_BYTES:
         with _blamed(part, source), open_file(part.path) as file:
-            digest = xxhash.xxh3_128()
-            while block := file.read(2**18):
-                digest.update(block)
-            return digest.hexdigest()
+            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[call-overload]
     with _opened(part, source) as stack:
         digest = xxhash.xxh3_128(json.dumps([stack.height, stack.channels]).encode())
         for index in range(len(stack.channels)):

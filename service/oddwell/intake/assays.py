@@ -61,7 +61,7 @@ def ensure_assay(
     *,
     scratch: bool = False,
 ) -> Assay:
-    """Find or create an assay, and hold it. Its imaging settings never change."""
+    """Find or create an assay, and lock its row. Its imaging settings never change."""
     name = clean_name(name, "an assay")
     if session.scalar(select(Assay.id).where(Assay.name == name)) is None:
         new = {"preprocessing": {}, "schedule": NIGHTLY, "timezone": lab_timezone(settings)}

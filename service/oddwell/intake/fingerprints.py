@@ -2,29 +2,30 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from oddwell.errors import ImageError
 from oddwell.imaging.reading import content_digest
-from oddwell.intake.register import plate_of
 from oddwell.plates.checks import evenly
 from oddwell.plates.platemap import PlateMap
 from oddwell.plates.survey import FoundImage
+from oddwell.wording import storable
 
 
-def file_states(files: Iterable[str]) -> list[tuple[int, int] | None]:
-    """Each file's size and time of change, or None where it is missing."""
+def plate_of(image: FoundImage) -> str | None:
+    """Wells given without a plate belong to one that has no name."""
+    return storable(image.plate) if image.plate else "" if image.well is not None else None
 
-    def state(file: str) -> tuple[int, int] | None:
-        try:
-            status = Path(file).stat()
-        except (OSError, ValueError):
-            return None
-        return status.st_size, status.st_mtime_ns
 
-    return [state(file) for file in files]
+def file_state(file: Path | str) -> tuple[int, int] | None:
+    """A file's size and time of change, or None if it is missing."""
+    try:
+        status = Path(file).stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def listing_fingerprint(images: Sequence[FoundImage], listed: PlateMap | None = None) -> str:
@@ -33,7 +34,7 @@ def listing_fingerprint(images: Sequence[FoundImage], listed: PlateMap | None = 
     for image in images:
         files = image.source.files
         place = (image.plate, image.well and image.well.name, image.site, image.timepoint)
-        digest.update(ascii((files, file_states(files), place, image.label)).encode())
+        digest.update(ascii((files, list(map(file_state, files)), place, image.label)).encode())
         given = listed.lookup(image.plate, image.well) if listed and image.well else image.compound
         digest.update(str(given or "").encode())
     return digest.hexdigest()

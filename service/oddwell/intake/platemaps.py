@@ -58,7 +58,7 @@ def apply_platemap(session: Session, run: Run, platemap: PlateMap) -> list[str]:
 def _replace_treatments(
     session: Session, plate: Plate, treatments: dict[Well, Treatment]
 ) -> set[Well]:
-    """Give the plate's imaged wells."""
+    """Returns the plate's imaged wells."""
     on_plate = PlateWell.plate_id == plate.id
     imaged = exists().where(Image.well_id == PlateWell.id)
     options = {"synchronize_session": False}

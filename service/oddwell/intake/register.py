@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import select
@@ -11,6 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from oddwell.errors import ConflictError, InputError
+from oddwell.intake.fingerprints import file_state, plate_of
 from oddwell.intake.platemaps import apply_platemap
 from oddwell.jobs import stages
 from oddwell.ledger.database import insert_rows
@@ -63,11 +63,6 @@ def free_name(session: Session, wish: str) -> str:
     return next(name for name in names if name not in taken)
 
 
-def plate_of(image: FoundImage) -> str | None:
-    """Wells given without a plate belong to one that has no name."""
-    return storable(image.plate) if image.plate else "" if image.well is not None else None
-
-
 def _survey_notes(found: Survey) -> list[str]:
     notes = found.problems[:MOST_NOTES]
     if len(found.problems) > MOST_NOTES:
@@ -110,6 +105,7 @@ def _image_rows(
     run_id = run.id
     for image in images:
         plate_id, well = plate_ids.get(plate_of(image)), image.well
+        states = map(file_state, image.source.files)
         yield {
             "run_id": run_id,
             "plate_id": plate_id,
@@ -118,17 +114,10 @@ def _image_rows(
             "timepoint": image.timepoint,
             "problem": image.problem,
             # A missing or empty file can be put right and retried; a gap in the set cannot.
-            "incomplete": bool(image.problem) and all(map(_has_content, image.source.files)),
+            "incomplete": bool(image.problem) and all(state and state[0] for state in states),
             "compound": None if well else image.compound,
             "holdout": image.group,
             "given_label": image.label,
             "file": image.file,
             "source": image.source.to_json(),
         }
-
-
-def _has_content(file: str) -> bool:
-    try:
-        return Path(file).stat().st_size > 0
-    except (OSError, ValueError):
-        return False

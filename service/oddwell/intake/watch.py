@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from oddwell.errors import InputError, OddwellError
-from oddwell.intake.fingerprints import file_states, listing_fingerprint
+from oddwell.intake.fingerprints import file_state, listing_fingerprint
 from oddwell.intake.submit import Request, Submission, preview, submit_found
 from oddwell.ledger.database import OUTAGES, Ledger, describe
 from oddwell.ledger.lookup import find_assay
@@ -80,7 +80,7 @@ class Watcher:
 
     def _notice_corrections(self, platemap: Path) -> None:
         """A plate often arrives before its rows are in the map, so refusals are tried again."""
-        earlier, self._map_state = self._map_state, file_states([str(platemap)])
+        earlier, self._map_state = self._map_state, file_state(platemap)
         for (export, _), plate in self._plates.items():
             if plate.is_refused and earlier != self._map_state:
                 plate.is_handled = plate.is_refused = False
@@ -130,5 +130,5 @@ class Watcher:
 
 
 def _outline(export: Path) -> object:
-    """Changes whenever a file is added anywhere inside, and costs no look at the files."""
-    return file_states(folder for folder, _, _ in os.walk(export))
+    """Changes whenever a file is added anywhere inside, without a `stat` of each file."""
+    return [file_state(folder) for folder, _, _ in os.walk(export)]

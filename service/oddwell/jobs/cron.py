@@ -1,6 +1,7 @@
 """When an assay refits, in the lab's own time."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -20,12 +21,10 @@ def parse_schedule(when: str) -> str | None:
         return None
     clock = re.fullmatch(r"(\d{1,2}):(\d\d)", when)
     cron = f"{int(clock[2])} {int(clock[1])} * * *" if clock else when
-    try:
+    with suppress(CroniterError):
         if len(cron.split()) == 5:
             croniter(cron).get_next()
             return cron
-    except CroniterError:
-        pass
     raise InputError(
         f"{when!r} is not a schedule. Give a time such as 02:00, a cron expression, or off."
     )
@@ -48,7 +47,7 @@ def lab_timezone(settings: Settings) -> str:
 
 
 def last_due(assay: Assay, now: datetime) -> datetime | None:
-    """The latest refit time that has passed. Only that one is owed, however many were missed."""
+    """The latest refit time that has passed. Only that one is run, however many were missed."""
     if assay.schedule is None:
         return None
     times = croniter(assay.schedule, _wall_clock(assay, now) + timedelta(seconds=1))

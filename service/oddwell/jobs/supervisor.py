@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -119,8 +119,7 @@ class Supervisor:
             child.process, child.since, child.exits = None, now, child.exits + 1
 
     def _spawn(self, child: Child) -> subprocess.Popen[bytes]:
-        with ExitStack() as stack:
-            output = stack.enter_context(self.log_file.open("ab")) if self.log_file else None
+        with self.log_file.open("ab") if self.log_file else nullcontext() as output:
             return subprocess.Popen(
                 [sys.executable, "-P", "-m", child.module, *child.arguments],
                 env=self.ledger.settings.to_environment() | child.environment,

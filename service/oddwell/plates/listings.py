@@ -17,7 +17,7 @@ from oddwell.plates.files import File, Gate, fault_of, stem_of, unpack, unpack_z
 from oddwell.plates.findings import FoundImage, Ignored, Survey
 from oddwell.plates.gathering import gather
 from oddwell.plates.naming import split_plates, tell_apart
-from oddwell.plates.platemap import Entry, MapBuilder
+from oddwell.plates.platemap import Entry, MapBuilder, PlateMap
 from oddwell.plates.sheets import MAX_TITLE_ROWS, Faults, Sheet, read_sheets, records, well_text
 from oddwell.plates.sidecars import Sidecar
 from oddwell.plates.walking import add_folder_keys, plate_folder
@@ -140,7 +140,7 @@ class Listing:
             text = f"{cells[channel.folder]}/{text}"
         if re.match(r"\w\w+://", text):
             raise InputError(f"{text} is an address, not a file; download or mount it first")
-        # A table made on Windows parts its folders with backslashes.
+        # A table made on Windows separates its folders with backslashes.
         return os.path.normpath(os.path.join(self.folder, text.replace("\\", "/")))  # noqa: PTH118
 
     def _by_plate(
@@ -207,7 +207,7 @@ class Listing:
         if entries:
             builder = MapBuilder(self.faults)
             builder.add(columns, list(entries.values()), blank_is_solvent=False)
-            self.survey.platemap = builder.build()
+            self.survey.platemap = PlateMap(dict(builder.by_plate))
 
 
 def _is_store(file: File) -> bool:

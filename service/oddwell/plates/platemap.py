@@ -90,7 +90,7 @@ def read_platemap(path: Path | str) -> PlateMap:
         if "plate" not in columns and len(tables) > 1:
             entries = [replace(entry, plate=sheet.name) for entry in entries]
         builder.add(columns, entries, blank_is_solvent=True)
-    # Beside a long table, a grid is only a picture of it.
+    # Beside a long table, a grid is taken to repeat it.
     if grids and not tables:
         builder.add(*_grid_entries(grids), blank_is_solvent=False)
     faults.raise_any()
@@ -99,7 +99,7 @@ def read_platemap(path: Path | str) -> PlateMap:
             f"{path.name} lists no wells. A plate map needs a header with `well` (or `row` and "
             "`column`) and `compound`, or a grid with column numbers across and row letters down."
         )
-    return builder.build()
+    return PlateMap(dict(builder.by_plate))
 
 
 class MapBuilder:
@@ -121,9 +121,6 @@ class MapBuilder:
                 self._set(entry, wells[entry.well], reader.read(entry.cells))
             except InputError as error:
                 self.faults.add(entry.where, error)
-
-    def build(self) -> PlateMap:
-        return PlateMap(dict(self.by_plate))
 
     def _set(self, entry: Entry, well: Well, treatment: Treatment) -> None:
         earlier = self.by_plate[entry.plate].setdefault(well, treatment)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from string import ascii_uppercase
@@ -49,14 +50,12 @@ def parse_well(text: str) -> Well:
 def parse_wells(texts: Iterable[str]) -> dict[str, Well]:
     """Read one plate's spellings together, leaving out those that are not wells.
 
-    Only the company shows whether `a01` is A01, or row 27 of a plate lettered A to Z and a to f.
+    Only the other wells show whether `a01` is A01, or row 27 of rows A to Z and a to f.
     """
     wells = {}
     for text in set(texts):
-        try:
+        with suppress(InputError):
             wells[text] = parse_well(text)
-        except InputError:
-            continue
     small = {text for text in wells if re.match(r"\s*[a-z](?![A-Za-z]|\d+[-_ ]?[cC])", text)}
     capital = [well for text, well in wells.items() if text not in small]
     if (

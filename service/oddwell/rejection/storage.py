@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from oddwell import npz
 from oddwell.errors import InputError
 
 FORMAT = 2
@@ -45,11 +46,7 @@ def to_bytes(model: object) -> bytes:
     """Store objects of the registered CLASSES, arrays, scalars, and containers of them."""
     arrays: dict[str, Any] = {}
     document = json.dumps({"format": FORMAT, "model": _encode(model, arrays)})
-    buffer = io.BytesIO()
-    np.savez(
-        buffer, allow_pickle=False, document=np.frombuffer(document.encode(), np.uint8), **arrays
-    )
-    return buffer.getvalue()
+    return npz.pack(document=np.frombuffer(document.encode(), np.uint8), **arrays)
 
 
 def from_bytes(data: bytes) -> Any:
