@@ -39,7 +39,7 @@ def _render(path: str) -> None:
 
 
 def _prepare_browser() -> None:
-    """It keeps the person's name, which then outlasts a reload and is no part of a shared link."""
+    """Keep the person's name in a cookie, so that it survives a reload but stays out of links."""
     name = st.session_state.setdefault("author", unquote(st.context.cookies.get(NAME_COOKIE, "")))
     cookie = f"{NAME_COOKIE}={quote(name, safe='')}; max-age=31536000; samesite=strict"
     script = (ASSETS / "history.js").read_text(encoding="utf-8") + f"document.cookie = '{cookie}'"

@@ -17,7 +17,7 @@ log = logging.getLogger("oddwell.worker")
 
 
 def run_worker(settings: Settings, concurrency: int | None = None) -> None:
-    """Do jobs in `concurrency` processes. It sweeps too, so crashes heal without a scheduler."""
+    """Do jobs in `concurrency` processes. It sweeps too, so recovery needs no scheduler."""
     with _service(settings) as ledger:
         count = concurrency or default_workers()
         log.info("Starting workers: %d", count)

@@ -1,7 +1,7 @@
 """Recording what the reviewer does in the browser, and undoing it.
 
 The next key can stop a script at any call to Streamlit. So the browser repeats an action until it
-hears of it, and the work is done on a plain object, with no such call in between.
+is acknowledged, and the recording is done by `Tab`, which makes no such call.
 """
 
 from dataclasses import dataclass, field

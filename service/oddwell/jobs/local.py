@@ -33,7 +33,7 @@ def _work(run_id: int | None) -> None:
     orphaned, ledger = threading.Event(), None
 
     def hand_back() -> None:
-        """So that `resume` need not wait for the job's lease."""
+        """Release the job in hand, so that `resume` need not wait for its lease."""
         orphaned.set()
         if ledger:
             with ledger.write() as session:

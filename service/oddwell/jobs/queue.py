@@ -125,7 +125,7 @@ def cancel(session: Session, *which: ColumnElement[bool]) -> None:
 
 
 def release(session: Session, worker: str, *, crashed: bool) -> Sequence[int]:
-    """Requeue the job of a worker that is gone, without waiting for its lease. Give its id."""
+    """Requeue the job of a worker that is gone, without waiting for its lease. Returns its id."""
     requeue = update(Job).values(state=JobState.QUEUED, crashes=Job.crashes + int(crashed))
     return session.scalars(requeue.where(held_by(worker)).returning(Job.id)).all()
 
@@ -134,7 +134,7 @@ def requeue_overdue(session: Session, lease_seconds: float) -> None:
     """Requeue jobs whose delay is over, and those whose worker has stopped renewing its lease.
 
     Every lease has run out after a laptop's sleep or a database's outage, through no fault of the
-    workers. So each gets time to speak up, counted from when its silence is first seen.
+    workers. So each gets half a lease to renew, counted from when the expiry is first seen.
     """
     session.execute(
         _overdue(JobState.SILENT).values(state=JobState.QUEUED, crashes=Job.crashes + 1)

@@ -43,7 +43,7 @@ def keep_up(ledger: Ledger, *, scheduling: bool = False) -> None:
 
 @contextmanager
 def _survived() -> Iterator[None]:
-    """Nothing heals once the sweep has ended, so no fault may end it."""
+    """Log any error and carry on, since recovery from crashes depends on the sweep."""
     try:
         yield
     except Exception as error:

@@ -30,7 +30,7 @@ def work_until(
     next_upkeep = next_report = 0.0
     with ExitStack() as stack:
         while True:
-            with suppress(*OUTAGES):  # the run outlasts a restart of the database; so do we
+            with suppress(*OUTAGES):  # keep waiting through a restart of the database
                 with ledger.read() as session:
                     if is_over(session):
                         return
@@ -44,6 +44,6 @@ def work_until(
                     report()  # counting a huge run is slow, so it is done less often
                     next_report = time.monotonic() + min(0.5 + 20 * (time.monotonic() - now), 15)
             if time.monotonic() >= next_upkeep:
-                keep_up(ledger)  # which also tells of an outage
+                keep_up(ledger)  # which also logs an outage
                 next_upkeep = time.monotonic() + upkeep_interval(settings)
             time.sleep(0.05)

@@ -49,8 +49,8 @@ class Worker:
         self._job: Claim | None = None
 
     def start_heartbeat(self) -> None:
-        """From now until the process ends, show that it lives and renew its leases."""
-        # A restarted container reuses its names, and this process must not answer for old jobs.
+        """From now until the process ends, send heartbeats and renew its leases."""
+        # A restarted container reuses its names, so release any job still held under this one.
         with suppress(*OUTAGES), self.ledger.write() as session:
             queue.release(session, heartbeats.process_name(), crashed=True)
         threading.Thread(target=self._show_life, daemon=True).start()
@@ -104,7 +104,7 @@ class Worker:
             self._job = None
 
     def _record(self, change: Callable[..., None], *arguments: object) -> None:
-        """Outlast any outage to record this: a lease left to expire would count as a crash."""
+        """Retry through any outage, since a lease left to expire would count as a crash."""
         with suppress(LeaseLostError):
             while True:
                 with suppress(*OUTAGES):

@@ -75,7 +75,7 @@ def unpack(files: list[File], gate: Gate) -> Iterator[File]:
     for file in sorted(files, key=lambda file: ".ome." not in file.shown.lower()):
         if file.path in covered and not file.row:
             continue
-        # Instruments that name channels write single planes, so one look serves a whole folder.
+        # Instruments that name channels write single planes, so only the first file is checked.
         if (file.name.channel is not None and not has_stacks) or not _is_container(file):
             yield file
             continue

@@ -78,7 +78,7 @@ class Survey:
         return [platemap.lookup(*well) for well in wells] if platemap else []
 
     def ignored_names(self) -> dict[str, list[str]]:
-        """By the reason."""
+        """The names of the ignored files, by the reason."""
         names = defaultdict(list)
         for path, reason in self.ignored:
             names[reason].append(Path(path).name)

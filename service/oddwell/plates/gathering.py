@@ -171,7 +171,7 @@ def _filename(file: File) -> str:
 
 
 def _mark_incomplete(images: list[FoundImage], plate: str | None, survey: Survey) -> None:
-    """Hold each image against the others of its time point, since some channels skip times."""
+    """Compare each image with the others of its time point, since some channels skip times."""
     by_time: dict[int, list[tuple[FoundImage, Counter[str | None]]]] = defaultdict(list)
     for image in images:
         if image.well or image.source.parts[0].channel or len(image.source.parts) > 1:

@@ -22,7 +22,7 @@ def split_plates(
     mapped: Collection[str] = (),
     prefer_prefix: bool = False,
 ) -> Iterator[tuple[str | None, list[File]]]:
-    """Part one folder's files by plate. `declared` is a sidecar's name for it."""
+    """Split one folder's files by plate. `declared` is a sidecar's name for it."""
     groups: dict[tuple[str | None, str | None] | None, list[File]] = defaultdict(list)
     for file in files:
         groups[(file.name.plate, file.name.step) if file.name.well else None].append(file)

@@ -162,14 +162,14 @@ def _read_sidecars(batch: Batch, walker: Walker, root: Path | None) -> Sidecar:
                 if sidecar_reader(path.name) and not path.name.startswith("."):
                     paths.setdefault(path.name, walker.gate.resolve(str(path)))
         except (InputError, OSError):
-            break  # the user did not ask for this folder, so being kept out of it is no fault
+            break  # the user did not ask for this folder, so failing to read it is no problem
     sidecar = Sidecar()
     for name, real in paths.items():
         try:
             read_sidecar(Path(real), name, sidecar)
         except InputError as error:
             walker.survey.problems.append(str(error))
-    # Settings that several plates' files share cannot be told to be any one's.
+    # With several .htd files in a folder, it is unknown which describes which plate.
     if sum(name.lower().endswith(".htd") for name in paths) > 1:
         return Sidecar()
     return sidecar

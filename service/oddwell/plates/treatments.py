@@ -49,7 +49,7 @@ class Treatment:
 
 
 class TreatmentReader:
-    """Reads rows in the light of their whole table, which settles decimal marks and roles."""
+    """Reads a table's rows. Decimal marks and role columns are inferred from all of them."""
 
     def __init__(self, columns: Columns, rows: Sequence[list[str]], *, blank_is_solvent: bool):
         self.columns = columns

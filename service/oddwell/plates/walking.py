@@ -1,4 +1,4 @@
-"""Walk a folder one plate's worth at a time, so that memory follows the result and not the walk."""
+"""Walk a folder a plate at a time, so that only one plate's file list is in memory."""
 
 import os
 import re
@@ -183,7 +183,7 @@ class Walker:
         return self.pattern.parse(path) if self.pattern else parse_name(stem)
 
     def _settle_names(self, files: list[File]) -> list[File]:
-        """Let a folder's majority say whether it is a plate with strays, or loose images."""
+        """Decide by most of its files whether a folder is a plate with strays, or loose images."""
         if _are_fields_not_wells([file.name for file in files if file.name.well]):
             for file in files:
                 stem = stem_of(file.shown.rpartition("/")[2])

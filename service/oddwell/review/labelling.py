@@ -112,7 +112,7 @@ def undo(ledger: Ledger, action_id: int, author: str) -> int:
 
 
 def newest_label(ledger: Ledger) -> int:
-    """Grows with every label, so it marks a moment."""
+    """The highest label id. Any label added later has a higher one."""
     return read_value(ledger, select(func.max(Label.id))) or 0
 
 

@@ -1,4 +1,4 @@
-"""An assay's phenotypes: how far each is from being learnt, renaming and merging."""
+"""An assay's phenotypes: the labels that each still needs, renaming and merging."""
 
 from collections import Counter
 from dataclasses import dataclass

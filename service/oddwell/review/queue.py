@@ -90,7 +90,7 @@ class Queue:
         )
 
     def plates(self, number: int, limit: int | None = None) -> list[PlateShare]:
-        """The plates behind a group, likewise."""
+        """The plates behind a group, or its `limit` most typical images. The largest first."""
         query = (
             self._of_group(number, limit, Run.name, Plate.name, func.count())
             .join(Plate, Plate.id == Image.plate_id)
