@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from open_set import ImageSet
 
-from oddwell.features.augmentation import DRIFT_SAMPLE, add_noise, defocus, shade
+from oddwell.features.augmentation import add_noise, defocus, shade
 from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.prototype import PrototypeRejector
 from oddwell.rejection.splits import deal
@@ -45,10 +45,11 @@ def measure(folder: Path) -> None:
     tested = deal(labels, groups, [2, 1]) == 1
     train, test = (random.permutation(np.flatnonzero(part)) for part in (~tested, tested))
     X, test = vectors(train, "none"), test[:MOST_TESTED]
-    shifts = images.shifts(train[:DRIFT_SAMPLE])
+    sample = images.extractor.recipe.drift_images
+    shifts = images.shifts(train[:sample])
     models = [
         PrototypeRejector().fit(X, labels[train], groups[train], allowed)
-        for allowed in (Drift.of(shifts, X[:DRIFT_SAMPLE]), NO_DRIFT)
+        for allowed in (Drift.of(shifts, X[:sample]), NO_DRIFT)
     ]
     print(f"{folder.name}: % of {len(test)} images rejected, with and without drift shifts")
     for drift in DRIFTS:

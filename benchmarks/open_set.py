@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from oddwell.evaluation.metrics import auroc, is_rejected
-from oddwell.features.augmentation import DRIFT_SAMPLE, drift_shifts
+from oddwell.features.augmentation import drift_shifts
 from oddwell.features.extractor import Extractor
 from oddwell.features.network import build_network
 from oddwell.imaging.preprocessing import Preprocessing
@@ -80,7 +80,9 @@ def measure(images, split, rounds):
     labels, wells, random = images.labels, images.wells, np.random.default_rng(0)
     groups = images.table.compound.to_numpy(str) if split == "compound" else images.groups
     X = images.vectors(map(images.read, range(len(labels))))
-    sample = random.permutation(len(X))[: 2 * DRIFT_SAMPLE]  # a round trains on about half
+    sample = random.permutation(len(X))[
+        : 2 * images.extractor.recipe.drift_images
+    ]  # a round trains on about half
     drift = Drift.of(images.shifts(sample), X[sample])
     label_of_well = pd.Series(labels).groupby(wells).first()
     for training in itertools.islice(training_sets(labels, groups, split, random), rounds):

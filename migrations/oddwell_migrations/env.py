@@ -5,7 +5,7 @@ from typing import Any, Literal
 from alembic import context
 from sqlalchemy import TypeDecorator
 
-from oddwell.ledger import review_tables, tables  # noqa: F401  (importing declares them)
+from oddwell.ledger import answer_tables, review_tables, tables  # noqa: F401  (importing declares them)
 
 
 def render_item(kind: str, item: Any, _: object) -> str | Literal[False]:

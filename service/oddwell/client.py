@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -20,7 +20,7 @@ from oddwell.results.status import RunStatus, run_status
 from oddwell.screening import runs
 from oddwell.settings import Settings
 from oddwell.terms import Outcome, RunState
-from oddwell.training import refit, train
+from oddwell.training import references, refit, train
 
 AnyPath = str | PathLike[str]
 
@@ -143,6 +143,12 @@ class Client:
     def resume(self, run: str) -> None:
         """Queue the rest of a cancelled or failed run."""
         runs.resume(self._ledger, run)
+
+    def learn(self, run: str, compounds: Mapping[str, str] | None = None) -> Fit:
+        """Make a run's controls, and `compounds` by their phenotypes, known. Then rescore it."""
+        fit = references.learn(self._ledger, run, self._author, compounds or {})
+        self.wait(run)
+        return fit
 
     def refit(self, assay: str) -> Fit:
         """Fit a version from today's labels, promote it if it is no worse, and wait for that."""

@@ -29,11 +29,19 @@ KINDS: dict[str, Kind] = {
         "screening.images:screen_images",
         plan="screening.planning:controls",
     ),
+    JobKind.ANCHORS: Kind(
+        "anchoring plates on their controls",
+        "screening.anchoring:anchor_run",
+        plan="screening.planning:anchors",
+    ),
     JobKind.SCREEN: Kind(
         "reading images", "screening.images:screen_images", plan="screening.planning:images"
     ),
     JobKind.PLATES: Kind(
         "deciding wells", "screening.wells:decide_plate", plan="screening.planning:plates"
+    ),
+    JobKind.ANSWERS: Kind(
+        "judging compounds", "screening.answers:answer_run", plan="screening.planning:answers"
     ),
     JobKind.FIT: Kind(
         "fitting the model",

@@ -56,8 +56,10 @@ class JobKind(StrEnum):
 
     NETWORK = auto()
     CONTROLS = auto()
+    ANCHORS = auto()
     SCREEN = auto()
     PLATES = auto()
+    ANSWERS = auto()
     FIT = auto()
     GROUP = auto()
 

@@ -45,7 +45,7 @@ def test_a_plates_effect_is_measured_on_its_solvent_wells(ledger, pictures, tmp_
         write_table(tmp_path / "labels.csv", rows),
         ASSAY,
         "tester",
-        FitSettings(correct_plates=True),
+        FitSettings(anchor_plates=True),
     )
     drain(ledger)
     plain = decisions(ledger, screen(ledger, pictures.plate))

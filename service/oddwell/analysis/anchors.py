@@ -88,7 +88,9 @@ class Anchors:
     def noise(self) -> np.ndarray:
         """Differences (m, D) among the solvent wells of one plate."""
         step = 1 + self.wells // MOST_CONTRASTS
-        return np.vstack([contrasts(self._profiles[rows]) for rows in [*self.rows.values()][::step]])
+        return np.vstack(
+            [contrasts(self._profiles[rows]) for rows in [*self.rows.values()][::step]]
+        )
 
     def _weight(self, count: int) -> float:
         if len(self.rows) == 1:

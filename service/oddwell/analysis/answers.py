@@ -45,6 +45,10 @@ class SeriesAnswer:
         return None if self.q_value is None else self.q_value <= FALSE_DISCOVERY_RATE
 
     @property
+    def number(self) -> int:
+        return int(self.screen.wells.series.iloc[self.rows[0]])
+
+    @property
     def wells(self) -> pd.DataFrame:
         return self.screen.wells.iloc[self.rows]
 
@@ -146,4 +150,6 @@ def _follow_series(series: SeriesAnswer, answers: list[WellAnswer]) -> None:
         elif not answer.is_new:
             shares = likeness.blend.shares * max(share, 0)
             answer.shares = shares / max(shares.sum(), 1)
-            answer.nearest = likeness.blend.nearest if is_changed and shares.sum() > 0.5 else SOLVENT
+            answer.nearest = (
+                likeness.blend.nearest if is_changed and shares.sum() > 0.5 else SOLVENT
+            )

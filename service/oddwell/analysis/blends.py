@@ -14,7 +14,7 @@ from oddwell import npz
 from oddwell.analysis.whitening import Whitener, contrasts
 
 LEAST_TOLERANCE = 0.12  # of the explained energy: what another week or dose leaves over
-TOLERANCE_MARGIN = 1.5  # over what held-out groups leave on average
+TOLERANCE_MARGIN = 2.0  # over what held-out groups leave on average
 LEAST_SIGNAL = 0.4  # of a direction's squared length, however noisy it is
 PLAIN = 0.85  # a phenotype that explains this much of what the best blend does stands alone
 WHOLE = 0.3  # how far a whole effect is preferred to a part of a stronger one that is much alike

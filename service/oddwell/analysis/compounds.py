@@ -1,7 +1,7 @@
 """What each compound did at each dose, and which compounds are reproducibly novel.
 
 Both take a row for each well and time point, with `plate`, `well`, `timepoint`, `compound`, `dose`,
-`dose_unit`, `role`, `outcome`, `phenotype` and `novelty`.
+`dose_unit`, `role`, `outcome`, `phenotype`, `novelty` and `activity`.
 """
 
 import numpy as np
@@ -25,14 +25,15 @@ def summarise_doses(wells: pd.DataFrame) -> pd.DataFrame:
     pending, unusable, errors = (
         total(wells, wells["outcome"] == outcome) for outcome in (Outcome.PENDING, *FAILED)
     )
+    unscored = total(wells, wells["outcome"] == Outcome.UNSCORED)
     replicates, most = votes.sum(1), votes.max(1)
     winner, called = np.array(classes, object)[votes.argmax(1)], replicates > 0
     tied = called & ((votes == most[:, None]).sum(1) > 1)
     outcome = np.select(
-        [tied, called & np.isin(winner, REJECTIONS), called, pending > 0, unusable > 0],
-        [Outcome.AMBIGUOUS, winner, Outcome.KNOWN, Outcome.PENDING, Outcome.UNUSABLE],
-        Outcome.ERROR,
-    )
+        [tied, called & np.isin(winner, REJECTIONS), called, pending > 0, unusable > 0, errors > 0],
+        [Outcome.AMBIGUOUS, winner, Outcome.KNOWN, Outcome.PENDING, *FAILED],
+        Outcome.UNSCORED,
+    ).astype(str)
     known = outcome == Outcome.KNOWN
     shares = votes / np.where(called, replicates, np.nan)[:, None]
     return treatments[NAMING].assign(
@@ -40,11 +41,12 @@ def summarise_doses(wells: pd.DataFrame) -> pd.DataFrame:
         outcome=outcome,
         phenotype=np.where(known, winner, np.array(None)),
         call=np.select([known, tied], [winner, MIXED], outcome),
-        replicates=replicates,
+        replicates=replicates + unscored,
         failed_wells=unusable + errors,
         pending_wells=pending,
         agreement=np.where(replicates > 1, shares.max(1), np.nan),
         novelty=wells[wells["called"]].groupby("treatment")["novelty"].median(),
+        activity=wells.groupby("treatment")["activity"].mean(),
         **{f"share_{name}": share for name, share in zip(classes, shares.T, strict=True)},
     )
 

@@ -14,6 +14,7 @@ PASS, WARN, FAIL, NO_CONTROLS = "pass", "warn", "fail", "no controls"
 KINDS: dict[str, str] = {Role.NEGATIVE: "solvent", Role.POSITIVE: "positive"}
 WARN_ABOVE, FAIL_FROM = 0.2, 0.5  # the share of one kind of control that is miscalled
 FEWEST_WELLS = 3  # in each group of a comparison
+LARGEST_SHIFT = 2.0
 EDGE_ORDER, SIDE_ORDER, EDGE_DEVIATIONS = 0.75, 0.6, 3.0
 
 Finding = tuple[str, str]  # a status and its sentence
@@ -30,7 +31,8 @@ class WellCall:
     outcome: str
     phenotype: str | None
     novelty: float | None
-    vector: np.ndarray | None  # the well's mean features
+    vector: np.ndarray | None  # the well's mean profile
+    trained_on: bool = False
 
     @property
     def call(self) -> str:
@@ -48,11 +50,16 @@ class PlateVerdict:
         return asdict(self)
 
 
-def judge_plate(wells: Sequence[WellCall], solvent_phenotype: str | None) -> PlateVerdict:
-    """Judge one plate at one time point."""
+def judge_plate(
+    wells: Sequence[WellCall], solvent_phenotype: str | None, shift: float | None = None
+) -> PlateVerdict:
+    """Judge one plate. `shift` is how far anchoring moved it, in its solvent wells' distances."""
     negatives, positives = ([well for well in wells if well.role == role] for role in KINDS)
     solvent = solvent_phenotype or _commonest_phenotype(negatives)
     findings = [_judge_calls(controls, solvent) for controls in (negatives, positives) if controls]
+    if shift and shift > LARGEST_SHIFT:  # anchoring hides this from the calls of those wells
+        sentence = "The solvent wells look far from those of training. Check that they are solvent."
+        findings.append((WARN, sentence))
     separation = _separation(negatives, positives)
     if separation is not None:
         findings.append(_judge_separation(separation))
@@ -102,6 +109,8 @@ def _is_as_expected(well: WellCall, solvent: str | None) -> bool:
 
 def _judge_calls(controls: Sequence[WellCall], solvent: str | None) -> Finding:
     kind = KINDS[controls[0].role]
+    if not (controls := [well for well in controls if not well.trained_on]):
+        return WARN, f"The model was trained on these {kind} controls, so they test nothing."
     called = [well for well in controls if well.outcome in CALLED]
     if not called:
         return WARN, f"No {kind} control has a usable image."

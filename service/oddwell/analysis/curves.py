@@ -76,7 +76,10 @@ def fit_curve(doses: np.ndarray, responses: np.ndarray, unit: str, active: bool 
     prior = (np.log(SLOPES / USUAL_SLOPE) / SLOPE_SPREAD) ** 2
     weights = np.exp(-((misfit - misfit.min()) / variance + prior) / 2)
     # Noisy points also fit the foot of a huge curve, which is the less likely the huger it is.
-    weights /= np.maximum((tops - bottoms) / max(np.abs(means - means[0]).max(), means.max(), 1e-9), 1) ** 2
+    weights /= (
+        np.maximum((tops - bottoms) / max(np.abs(means - means[0]).max(), means.max(), 1e-9), 1)
+        ** 2
+    )
     chances = weights.sum(axis=1) / weights.sum()
     below = np.cumsum(chances) - chances / 2
     low, middle, high = np.interp([0.025, 0.5, 0.975], below, midpoints)

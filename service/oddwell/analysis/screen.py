@@ -35,7 +35,7 @@ class Likeness(NamedTuple):
 
     @property
     def is_new(self) -> bool:
-        return self.surprise > NOVEL_ERRORS
+        return self.blend.nearest is None or self.surprise > NOVEL_ERRORS
 
 
 @dataclass
@@ -100,6 +100,13 @@ class Screen:
 
     def centre(self, row: int) -> np.ndarray:
         return self.anchors.centre(int(self._plates[row]))
+
+    def shift(self, plate: int) -> float | None:
+        """How far a plate's solvent lies from that of training, in its wells' usual distances."""
+        if not self.blends or not self.known or plate not in self.anchors.rows:
+            return None
+        shift = self.blends.whiten(self.anchors.centre(plate) - self.blends.centre)
+        return float(np.sqrt(shift @ shift / self.known.noise.energy))
 
     def _differences(self) -> np.ndarray:
         """Those among solvent wells. If these are few, those among replicates, then doses."""

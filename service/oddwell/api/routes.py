@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
 from fastapi.security import HTTPBearer
 
-from oddwell.api.schemas import ImagePage, NewRun, Problem, WellPage
+from oddwell.api.schemas import CompoundPage, ImagePage, NewRun, Problem, WellPage
 from oddwell.intake import submit as submitting
 from oddwell.ledger.database import DATABASE_ERRORS, Ledger
 from oddwell.results.health import Health, check_health
@@ -100,6 +100,18 @@ def well_decisions(
 ) -> object:
     """A row for each imaged well and time point."""
     return decisions_page(ledger, name, "well", limit, cursor, version)
+
+
+@runs.get("/{run}/compounds", response_model=CompoundPage)
+def compounds(
+    name: RunName,
+    ledger: Lab,
+    limit: Limit = USUAL_PAGE,
+    cursor: Cursor = None,
+    version: Version = None,
+) -> object:
+    """A row for each compound and time point, once the run has finished."""
+    return decisions_page(ledger, name, "compound", limit, cursor, version)
 
 
 @runs.post("/{run}/cancel")

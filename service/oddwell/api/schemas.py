@@ -47,17 +47,56 @@ class Decision(BaseModel):
     dose_unit: str | None
     role: str | None
     extra: dict[str, str] | None = Field(description="The plate map's other columns.")
+    objects: float | None = Field(description="Null where a count means nothing.")
+    coverage: float | None = Field(description="The share of the field that is covered.")
 
 
 class ImageDecision(Decision):
     file: str
     site: int | None
     trained_on: bool
+    objects: int | None
 
 
 class WellDecision(Decision):
     images: int = Field(description="The usable ones.")
     changed_images: int | None = Field(description="Those not called as untreated.")
+    activity: float | None = Field(description="From solvent, in deviations of the solvent wells.")
+    fractions: dict[str, float | None] = Field(description="By phenotype.")
+
+
+class Curve(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    ec50: float | None
+    text: str
+    interval: tuple[float, float] = Field(description="Of the EC50, at 95%, if there is one.")
+    slope: float
+    bottom: float
+    top: float
+    doses: list[float]
+    responses: list[float]
+    replicates: list[int]
+
+
+class Compound(BaseModel):
+    """One compound's doses, in one unit, at one time point."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    compound: str
+    timepoint: int
+    dose_unit: str | None
+    is_control: bool
+    active: bool | None = Field(description="Null if it cannot be judged.")
+    q_value: float | None
+    activity: float | None
+    mode: str | None = Field(description="A phenotype or `novel`, for an active compound.")
+    unexplained: float | None
+    family: int | None
+    hit_rank: int | None
+    hit_evidence: str | None
+    curve: Curve | None
 
 
 class Page(BaseModel):
@@ -71,6 +110,10 @@ class ImagePage(Page):
 
 class WellPage(Page):
     rows: list[WellDecision]
+
+
+class CompoundPage(Page):
+    rows: list[Compound]
 
 
 class Problem(BaseModel):

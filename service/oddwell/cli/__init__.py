@@ -20,6 +20,7 @@ COMMANDS = {
         demo.demo,
         inspect.inspect,
         train.train,
+        train.learn,
         runs.submit,
         runs.status,
         runs.export,

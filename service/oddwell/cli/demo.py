@@ -20,7 +20,7 @@ def demo(
     small: Annotated[bool, Option("--small", help="One plate of small fields.")] = False,
 ) -> None:
     """Train and screen on simulated plates of a fungus, then open the dashboard."""
-    from oddwell.cli.following import follow
+    from oddwell.cli.following import follow, show_compounds
     from oddwell.cli.train import show_training
     from oddwell.intake.submit import Request, preview, submit_found
     from oddwell.screening import runs
@@ -44,6 +44,7 @@ def demo(
     runs.resume(ledger, run)
     follow(ledger, run)
     _compare(ledger, run, drawn)
+    show_compounds(ledger, run)
     if sys.stdin.isatty() and sys.stdout.isatty():
         from oddwell.cli.services import up
 
@@ -55,12 +56,10 @@ def demo(
 def _compare(ledger: "Ledger", run: str, drawn: "Demo") -> None:
     import pandas as pd
 
-    from oddwell.analysis.compounds import rank_hits
     from oddwell.results.decisions import Results
     from oddwell.results.runs import run_view
 
-    results = Results(run_view(ledger, run))
-    images, wells = pd.concat(results.image_pages()), results.wells()
+    images = pd.concat(Results(run_view(ledger, run)).image_pages())
     rows = []
     for truth in (*drawn.known, *drawn.unseen, Outcome.UNUSABLE):
         own = images[images.file.map(drawn.truth) == truth]
@@ -74,6 +73,3 @@ def _compare(ledger: "Ledger", run: str, drawn: "Demo") -> None:
             rows.append((truth, len(own), "called so", percent(right.mean())))
     say(f"\nRun {run} against the simulated truth", "bold")
     show_table(("Drawn as", "Images", "Should be", "Was"), rows)
-    say("\nCompounds with a new phenotype", "bold")
-    hits = rank_hits(wells)
-    show_table(("Compound", "Evidence"), hits[["compound", "evidence"]].to_numpy().tolist())

@@ -10,13 +10,14 @@ import typer
 from oddwell.analysis.controls import FAIL, NO_CONTROLS, PASS, WARN
 from oddwell.cli.output import progress_bar, say, show_table
 from oddwell.ledger.database import Ledger
+from oddwell.results.answers import best_first, overview, series_of
 from oddwell.results.runs import run_view
 from oddwell.results.status import RunStatus, run_status
 from oddwell.screening.runs import wait_for_run
 from oddwell.terms import Outcome, Purpose, RunState
 from oddwell.wording import counted, percent
 
-ERRORS_SHOWN = PLATES_SHOWN = 10
+ERRORS_SHOWN = PLATES_SHOWN = COMPOUNDS_SHOWN = 10
 WORST_FIRST = (FAIL, WARN, NO_CONTROLS, PASS)
 
 
@@ -62,10 +63,35 @@ def show_run(ledger: Ledger, name: str) -> None:
         say()
         rows = [(call, n, percent(n / status.images)) for call, n in status.calls.items()]
         show_table(("Call", "Images", "Share"), rows)
-    if status.state == RunState.FINISHED and model == "no model":
-        say("\nName its groups on the dashboard's Review page, or train and then rescore it.")
     _show_plates(ledger, name)
+    show_compounds(ledger, name)
+    if status.state == RunState.FINISHED and model == "no model":
+        say(f"\nTo make its references the first phenotypes: oddwell learn {shlex.quote(name)}")
+        say("Or name its groups on the dashboard's Review page.")
     show_errors(ledger, status)
+
+
+def show_compounds(ledger: Ledger, name: str) -> None:
+    run = run_view(ledger, name)
+    if not (counts := overview(run)).compounds:
+        return
+    actives = f"{counts.active:,} active" if counts.judged else "activity cannot be judged"
+    hits = f", {counts.hits:,} of them new" if run.version else ""
+    if not counts.judged:
+        hits = f" without solvent wells{f'; {counts.hits:,} new' if run.version else ''}"
+    say(f"\n{counted(counts.compounds, 'compound')}: {actives}{hits}", "bold")
+    names = best_first(run, COMPOUNDS_SHOWN)
+    shown = {
+        one.compound: one for one in sorted(series_of(run, names), key=lambda s: bool(s.active))
+    }
+    rows = [
+        (one.hit_rank, one.compound, one.mode, one.family, one.curve and one.curve.text)
+        for one in map(shown.__getitem__, names)
+    ]
+    if rows:
+        show_table(("Hit", "Compound", "Mode", "Family", "Potency"), rows)
+    if max(counts.active, counts.hits) > len(rows):
+        say(f"For them all: oddwell export {shlex.quote(name)} --level compound --output FILE")
 
 
 def show_errors(ledger: Ledger, status: RunStatus) -> None:

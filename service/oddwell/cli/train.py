@@ -37,7 +37,7 @@ def train(
     ] = None,
     correct_plates: Annotated[
         bool | None,
-        Option(help="Take each plate's effect, seen in its solvent wells, off its features."),
+        Option(help="Take each plate's effect, seen in its solvent wells, off it. Default: on."),
     ] = None,
     platemap: options.PlateMapFile = None,
     pattern: options.Pattern = None,
@@ -63,6 +63,31 @@ def train(
     )
     warn(follow(ledger, run).notes)
     show_training(ledger, run)
+
+
+def learn(
+    run: options.RunName,
+    compound: Annotated[
+        list[str] | None,
+        Option(metavar="NAME[=PHENOTYPE]", help="A reference that the map has as a sample."),
+    ] = None,
+) -> None:
+    """Make a run's solvent wells and reference compounds phenotypes, and rescore it.
+
+    The references are the map's positive controls, and wells with an expected phenotype.
+    """
+    from oddwell.cli.following import follow, show_run
+    from oddwell.cli.output import console
+    from oddwell.results.runs import run_view
+    from oddwell.training import references
+
+    ledger, pairs = open_ledger(), (text.partition("=") for text in compound or ())
+    with console(stderr=True).status("Learning"):
+        fit = references.learn(ledger, run, author(), {n: label or n for n, _, label in pairs})
+    _show_fit(ledger, run_view(ledger, run).assay.name, fit)
+    follow(ledger, run)
+    say()
+    show_run(ledger, run)
 
 
 def refit(

@@ -10,6 +10,7 @@ from oddwell.features.network import Network
 from oddwell.features.pooling import Features, pool
 from oddwell.features.recipes import RECIPES
 from oddwell.features.runtimes import choose_runtime
+from oddwell.imaging.light import flatten
 from oddwell.imaging.scaling import grey_step, scale
 from oddwell.imaging.source import Header
 from oddwell.imaging.tiling import TILE
@@ -35,7 +36,12 @@ class Extractor:
         passes = -(-len(names) // depth)
         tiles = np.zeros((tiling.rows * tiling.columns, passes, TILE, TILE, depth), np.float32)
         for index, plane in enumerate(pixels):
-            canvas = scale(tiling.resample(plane), grey_step(plane), self.recipe.span)
+            canvas = tiling.resample(plane)
+            canvas = scale(
+                flatten(canvas) if self.recipe.flat_field else canvas,
+                grey_step(plane),
+                self.recipe.span,
+            )
             for number, tile in enumerate(tiling.cut(canvas)):
                 tiles[number, index // depth, :, :, index % depth] = tile
         return tiles

@@ -11,9 +11,18 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Recipe:
     span: float  # a frame's range, in the units that the network was trained in
+    flat_field: bool = False
+    keeps_levels: bool = False  # each channel's brightness, to compare with the solvent wells'
+    drift_images: int = 48
+    drift_like_optics: bool = False  # also refocus and sharpen, with the camera's own noise
 
 
-RECIPES = {1: Recipe(span=4.0)}
+RECIPES = {
+    1: Recipe(span=4.0),
+    2: Recipe(
+        span=4.0, flat_field=True, keeps_levels=True, drift_images=96, drift_like_optics=True
+    ),
+}
 
 
 def newest_recipe() -> int:

@@ -15,6 +15,7 @@ from oddwell.errors import InputError
 
 # Stored with every image, channel after channel: their meaning and order must not change.
 MEASURES = ("content", "sharpness", "steepness", "clipped")
+BLANK = "blank: nothing stands out from the noise"
 
 SURVEY_SIDE = 200  # the frame is searched for content at about this size
 PATCHES, PATCH_SIDE, RIM = 6, 48, 4  # smoothing spoils a patch's rim
@@ -98,7 +99,7 @@ class QualityLimits:
         # A compound can empty or smooth one stain, so blank and blurred need them all.
         filled = content > self.content
         if not filled.any():
-            return "blank: nothing stands out from the noise"
+            return BLANK
         if (over := (clipped > self.clipped) & (filled | (clipped == 1))).any():
             channel = int(np.argmax(clipped * over))
             where = f"channel {channel + 1}" if len(content) > 1 else "the frame"

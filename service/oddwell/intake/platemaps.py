@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from oddwell.errors import InputError
 from oddwell.jobs import stages
+from oddwell.ledger.answer_tables import CompoundAnswer, WellAnswer
 from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.tables import Image, Plate, PlateWell, Run
 from oddwell.plates.checks import name_plates, platemap_gaps
@@ -25,12 +26,14 @@ UNTREATED = dict.fromkeys(("compound", "dose", "dose_unit", "expected", "extra")
 def attach_platemap(ledger: Ledger, run_name: str, platemap: Path | PlateMap) -> list[str]:
     """Replace the map of the plates that the file covers, and say what does not match.
 
-    Decisions stay as they are. A worker judges the plates again by their new controls.
+    A worker then anchors the plates on their new controls, and answers for the run again.
     """
     if not isinstance(platemap, PlateMap):
         platemap = read_platemap(platemap)
     with changing(ledger, run_name) as (session, run):
         notes = apply_platemap(session, run, platemap)
+        for table in (WellAnswer, CompoundAnswer):
+            session.execute(delete(table).filter_by(run_id=run.id))
         if run.purpose == Purpose.SCREENING and run.state in (RunState.RUNNING, RunState.FINISHED):
             stages.start(session, run)
         return notes

@@ -8,7 +8,7 @@ from sqlalchemy import Label, select
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from oddwell.ledger.database import batches, upsert
-from oddwell.ledger.tables import Image, StoredFeatures
+from oddwell.ledger.tables import Image, Measures, StoredFeatures
 
 VECTOR, TILE = np.dtype("<f4"), np.dtype("<f2")
 
@@ -28,15 +28,22 @@ def find(session: Session, network_id: int, digests: Sequence[str]) -> dict[str,
 
 
 def store(session: Session, network_id: int, rows: dict[str, dict[str, Any]]) -> dict[str, int]:
-    """Add rows by digest and give their ids. Content that another worker stored first is kept."""
+    """Add rows by digest and give their ids. Content that another worker stored first is kept.
+
+    Each row has the columns of its features, and under `measures` those of that table.
+    """
     if not rows:
         return {}
-    # In order of digest, so that two workers with the same images cannot deadlock.
-    values = [
-        rows[digest] | {"network_id": network_id, "digest": digest} for digest in sorted(rows)
+    digests = sorted(rows)  # so that two workers with the same images cannot deadlock
+    values: list[dict[str, Any]] = [
+        rows[digest] | {"network_id": network_id, "digest": digest} for digest in digests
     ]
+    measures = [row.pop("measures") for row in values]
     session.execute(upsert(session, StoredFeatures).on_conflict_do_nothing(), values)
-    return find(session, network_id, list(rows))
+    ids = find(session, network_id, digests)
+    values = [row | {"features_id": ids[key]} for row, key in zip(measures, digests, strict=True)]
+    session.execute(upsert(session, Measures).on_conflict_do_nothing(), values)
+    return ids
 
 
 def load_vectors(session: Session, ids: Sequence[int]) -> np.ndarray:
@@ -57,6 +64,19 @@ def load_means(session: Session, sets: Sequence[Sequence[int]]) -> list[np.ndarr
 def load_quality(session: Session, ids: Sequence[int]) -> np.ndarray:
     """(images, measures), in the order of `ids`."""
     return _load(session, ids, StoredFeatures.quality, VECTOR)
+
+
+def load_measures(session: Session, ids: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Levels (images, channels, 3) and coverage (images,). Some recipes keep no channel's."""
+    found: dict[int, tuple[bytes, float]] = {}
+    for batch in batches(map(int, ids), 1000):
+        query = select(Measures.features_id, Measures.levels, Measures.coverage)
+        rows = session.execute(query.where(Measures.features_id.in_(batch)))
+        found |= {id_: (levels or b"", coverage) for id_, levels, coverage in rows}
+    measures = [found.get(id_, (b"", 0)) for id_ in ids]
+    levels = np.frombuffer(b"".join(levels for levels, _ in measures), VECTOR)
+    shape = len(ids), len(levels) // max(3 * len(ids), 1), 3
+    return levels.reshape(shape), np.array([coverage for _, coverage in measures])
 
 
 def load_tiles(session: Session, ids: Sequence[int]) -> np.ndarray:

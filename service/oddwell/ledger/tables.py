@@ -84,7 +84,7 @@ class ModelVersion(Base):
     assay_id: Mapped[int] = owned_by("assays")
     number: Mapped[int]
     network_id: Mapped[int] = refers_to("networks")
-    fit_settings: Mapped[dict[str, Any]]  # method, options, false_reject, correct_plates
+    fit_settings: Mapped[dict[str, Any]]  # method, options, false_reject, control, anchor_plates
     phenotypes: Mapped[list[Any]]  # id, name and images of each, as they were at the fit
     solvent_phenotype_id: Mapped[int | None] = refers_to("phenotypes")
     quality_limits: Mapped[dict[str, Any]]
@@ -93,8 +93,10 @@ class ModelVersion(Base):
     labels_digest: Mapped[str]
     software: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
-    control_reference: Mapped[bytes | None] = mapped_column(deferred=True)
-    content: Mapped[bytes] = mapped_column(deferred=True)
+    control_reference: Mapped[bytes | None] = mapped_column(deferred=True)  # of early versions
+    content: Mapped[bytes] = mapped_column(deferred=True)  # the model of features as they are
+    anchored: Mapped[bytes | None] = mapped_column(deferred=True)  # of those less their solvent's
+    blends: Mapped[bytes | None] = mapped_column(deferred=True)  # None with no solvent phenotype
 
 
 class Promotion(Base):
@@ -198,6 +200,17 @@ class StoredFeatures(Base):
     tiles: Mapped[bytes]  # little-endian float16, a row a tile
 
 
+class Measures(Base):
+    """What is in an image's content, apart from the network. Small, so that exports stay quick."""
+
+    __tablename__ = "measures"
+
+    features_id: Mapped[int] = owned_by("features", primary_key=True)
+    objects: Mapped[int | None]  # None where a count means nothing
+    coverage: Mapped[float]
+    levels: Mapped[bytes | None]  # little-endian float32: see `imaging.light.measure_levels`
+
+
 class Image(Base):
     __tablename__ = "images"
     __table_args__ = (
@@ -235,7 +248,7 @@ class Verdict:
 
 
 class Decision(Verdict, Base):
-    """Never overwritten. Only an error is ever removed, to be tried again."""
+    """Never overwritten. Removed only to be made again: an error, or after a change of controls."""
 
     __tablename__ = "decisions"
     __table_args__ = (Index(None, "run_id", "version_id", "plate_id", "outcome", "nearest_id"),)
@@ -262,7 +275,8 @@ class PlateResult(Base):
     plate_id: Mapped[int] = owned_by("plates", primary_key=True)
     version_id: Mapped[int] = refers_to("model_versions", primary_key=True)
     verdict: Mapped[dict[str, Any] | None]
-    correction: Mapped[bytes | None] = mapped_column(deferred=True)  # float32, off each vector
+    correction: Mapped[bytes | None] = mapped_column(deferred=True)  # by a control reference
+    offsets: Mapped[bytes | None] = mapped_column(deferred=True)  # see `screening.anchoring`
 
 
 class Label(Base):

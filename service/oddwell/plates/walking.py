@@ -131,7 +131,7 @@ class Walker:
             self.ignore(str(folder), f"a second way to {real}")
             return []
         self._visited.add(real)
-        if any(Path(real, marker).is_symlink() or _has(real, marker) for marker in ZARR_MARKERS):
+        if any(os.path.lexists(Path(real, marker)) for marker in ZARR_MARKERS):
             try:
                 if fields := unpack_zarr(str(folder), real):
                     batch.files += fields
@@ -216,10 +216,6 @@ def _are_fields_not_wells(names: list[Name]) -> bool:
         and re.search(r"(^|_)[A-P]\d\d_[CFS]\d\d$", f"{name.plate}_{name.well}")
         for name in names
     )
-
-
-def _has(folder: str, name: str) -> bool:
-    return os.access(Path(folder, name), os.F_OK)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

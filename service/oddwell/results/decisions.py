@@ -5,26 +5,51 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from sqlalchemy import Select, case, exists, func, select
+from sqlalchemy import ColumnElement, Select, case, exists, func, select
 
-from oddwell.analysis.compounds import rank_hits, summarise_doses
-from oddwell.analysis.curves import fit_curves
+from oddwell.analysis.compounds import summarise_doses
 from oddwell.errors import NotFoundError
 from oddwell.ledger import features
+from oddwell.ledger.answer_tables import WellAnswer
 from oddwell.ledger.lookup import read_rows, read_value
-from oddwell.ledger.tables import Decision, Image, Plate, PlateWell, TrainingImage, WellDecision
+from oddwell.ledger.tables import (
+    Decision,
+    Image,
+    Measures,
+    Plate,
+    PlateWell,
+    TrainingImage,
+    WellDecision,
+)
 from oddwell.results import calls
+from oddwell.results.answers import Series, series_of
 from oddwell.results.runs import RunView, on_plates_of
 from oddwell.terms import CALLED, Outcome, Role
 
 CALL = ["outcome", "phenotype", "novelty", "p_value", "nearest", "runner_up", "reason"]
 TREATMENT = ["compound", "dose", "dose_unit", "role"]
+AMOUNT = ["objects", "coverage"]
 IMAGE_COLUMNS = ["file", "plate", "well", "site", "timepoint", *CALL, *TREATMENT, "trained_on"]
+IMAGE_COLUMNS += AMOUNT
 WELL_COLUMNS = ["plate", "well", "timepoint", *CALL, *TREATMENT, "images", "changed_images"]
+WELL_COLUMNS += [*AMOUNT, "activity"]
+# Of a compound's series, repeated on the row of each dose.
+ANSWER_TYPES = {
+    "hit_rank": "Int64",
+    "hit_evidence": "string",
+    "ec50": "Float64",
+    "ec50_note": "string",
+    "active": "boolean",
+    "q_value": "Float64",
+    "mode": "string",
+    "unexplained": "Float64",
+    "family": "Int64",
+} | dict.fromkeys(("ec50_low", "ec50_high", "top_effect", "slope"), "Float64")
 TYPES = (
     dict.fromkeys(("site", "timepoint", "images", "changed_images", "features_id"), "Int64")
-    | dict.fromkeys(("novelty", "p_value", "dose"), "float64")
+    | dict.fromkeys(("novelty", "p_value", "dose", *AMOUNT, "activity"), "float64")
     | {"trained_on": "bool"}
 )
 
@@ -54,6 +79,12 @@ class Results:
             run.version.solvent_phenotype_id or read_value(run.ledger, usual)
         )
 
+    @property
+    def fraction_columns(self) -> list[str]:
+        """One for each phenotype of the version, under today's names."""
+        phenotypes = self.run.version.phenotypes if self.run.version else ()
+        return sorted({f"fraction_{self.run.assay.names[one['id']]}" for one in phenotypes})
+
     def images(self, after_id: int = 0, limit: int = 10_000) -> pd.DataFrame:
         """One page, indexed by image id: IMAGE_COLUMNS, `extra` and `features_id`."""
         run = self.run
@@ -68,13 +99,16 @@ class Results:
             .outerjoin(Plate, Plate.id == Image.plate_id)
             .outerjoin(PlateWell, PlateWell.id == Image.well_id)
             .outerjoin(Decision, calls.image_decided(run))
+            .outerjoin(Measures, _measured(run))
+            .add_columns(Measures.objects, Measures.coverage)
             .where(Image.run_id == run.id, Image.id > after_id)
             .order_by(Image.id)
             .limit(limit)
         )
         if self.only_compounds is not None:
             query = query.where(query.selected_columns.compound.in_(self.only_compounds))
-        return self._table(query).set_index("id")[[*IMAGE_COLUMNS, "extra", "features_id"]]
+        table = self._table(query).astype({"objects": "Int64"})
+        return table.set_index("id")[[*IMAGE_COLUMNS, "extra", "features_id"]]
 
     def image_pages(self, size: int = 10_000) -> Iterator[pd.DataFrame]:
         after_id = 0
@@ -83,7 +117,10 @@ class Results:
             after_id = int(page.index[-1])
 
     def wells(self, plate_ids: Sequence[int] | None = None) -> pd.DataFrame:
-        """A row for each imaged well and time point, indexed by well id: WELL_COLUMNS, `extra`."""
+        """A row for each imaged well and time point, indexed by well id.
+
+        It has WELL_COLUMNS, the fractions and `extra`. Amounts are means over the fields.
+        """
         run, usable = self.run, Decision.outcome.in_(CALLED)
         changed = usable & ~calls.is_called(run, self.solvent)
         which = Image.plate_id.in_(plate_ids) if plate_ids else Image.run_id == run.id
@@ -94,24 +131,40 @@ class Results:
             select(Image.well_id, Image.timepoint)
             .add_columns(func.count(case((usable, 1))).label("images"))
             .add_columns(func.count(case((changed, 1))).label("changed_images"))
+            .add_columns(*map(_mean_amount, (Measures.objects, Measures.coverage)))
+            .select_from(Image)
             .outerjoin(Decision, calls.image_decided(run))
+            .outerjoin(Measures, _measured(run))
             .where(which)
             .group_by(Image.well_id, Image.timepoint)
             .subquery()
         )
         decided = calls.well_decided(run) & (WellDecision.timepoint == counts.c.timepoint)
+        answered = (WellAnswer.well_id == PlateWell.id) & (
+            WellAnswer.timepoint == counts.c.timepoint
+        )
         query = (
             select(counts, *_place(PlateWell.compound), *calls.well_verdict(run))
             .select_from(counts)
             .join(PlateWell, PlateWell.id == counts.c.well_id)
             .join(Plate, Plate.id == PlateWell.plate_id)
             .outerjoin(WellDecision, decided)
+            .outerjoin(WellAnswer, answered & (WellAnswer.version_id == run.version_id))
+            .add_columns(WellAnswer.activity, WellAnswer.fractions)
             .order_by(Plate.id, PlateWell.row, PlateWell.column, counts.c.timepoint)
         )
         table = self._table(query).set_index("well_id")
         if self.solvent is None:
             table["changed_images"] = pd.array([None] * len(table), "Int64")
-        return table[[*WELL_COLUMNS, "extra"]]
+        for column in self.fraction_columns:
+            ids = [
+                str(id_) for id_, name in run.assay.names.items() if column == f"fraction_{name}"
+            ]
+            shares = [
+                None if own is None else sum(own.get(i, 0) for i in ids) for own in table.fractions
+            ]
+            table[column] = np.array(shares, float)
+        return table[[*WELL_COLUMNS, *self.fraction_columns, "extra"]]
 
     def well_pages(self) -> Iterator[pd.DataFrame]:
         """A page a plate, with the plate's verdict."""
@@ -126,36 +179,26 @@ class Results:
         """The wells, or the images of a run that has none."""
         if self.run.has_wells:
             return self.wells()
-        images = pd.concat(list(self.image_pages()) or [self.images()])
-        called = images.outcome.isin(CALLED)
-        return images.assign(
-            images=called.astype(int),
-            changed_images=(called & (images.phenotype != self.solvent)).astype(int),
-        )
+        return pd.concat(list(self.image_pages()) or [self.images()]).assign(activity=np.nan)
 
     def compounds(self) -> pd.DataFrame:
-        """A row for each compound, dose and time point, with its compound's rank and EC50."""
+        """A row for each compound, dose and time point, with the answers for its series."""
         wells = self.replicates()
-        wells["outcome"] = wells.outcome.replace(Outcome.UNSCORED, Outcome.PENDING.value)
         if wells.compound.isna().all():
             raise NotFoundError(
                 f"Run {self.run.name!r} has no compounds. "
                 "Attach a plate map with `oddwell platemap`."
             )
-        hits = rank_hits(wells).set_index("compound")
         table = summarise_doses(wells)
-        table["hit_rank"] = table.compound.map(hits["rank"]).astype("Int64")
-        table["hit_evidence"] = table.compound.map(hits["evidence"]).astype("string")
-        curves = {
-            (c.compound, c.timepoint, c.dose_unit): c for c in fit_curves(wells, self.solvent)
+        answers = {
+            (one.compound, one.timepoint, one.dose_unit): _answer_columns(one)
+            for one in series_of(self.run, self.only_compounds)
         }
+        units = table.dose_unit.where(table.dose.notna(), None)
         own = [
-            curves.get(key)
-            for key in zip(table.compound, table.timepoint, table.dose_unit, strict=True)
+            answers.get(key, {}) for key in zip(table.compound, table.timepoint, units, strict=True)
         ]
-        table["ec50"] = pd.array([curve and curve.ec50 for curve in own], "Float64")
-        table["ec50_note"] = pd.array([curve and curve.text for curve in own], "string")
-        return table
+        return table.join(pd.DataFrame(own, columns=[*ANSWER_TYPES]).astype(ANSWER_TYPES))
 
     def _table(self, query: Select[Any]) -> pd.DataFrame:
         rows, names = read_rows(self.run.ledger, query), self.run.assay.names
@@ -169,3 +212,23 @@ class Results:
 def _place(compound: Any) -> tuple[Any, ...]:
     names = (Plate.name.label("plate"), PlateWell.name.label("well"), compound.label("compound"))
     return (*names, PlateWell.dose, PlateWell.dose_unit, PlateWell.role, PlateWell.extra)
+
+
+def _measured(run: RunView) -> ColumnElement[bool]:
+    return Measures.features_id == features.id_under(run.network_id)
+
+
+def _mean_amount(amount: Any) -> Any:
+    """Over a well's usable fields or, in one that has been cleared or lost, over them all."""
+    sound = case((Decision.outcome.is_distinct_from(Outcome.UNUSABLE), amount))
+    return func.coalesce(func.avg(sound), func.avg(amount)).label(amount.name)
+
+
+def _answer_columns(series: Series) -> dict[str, Any]:
+    columns, curve = dict(vars(series)), series.curve
+    if curve:
+        columns |= {"ec50": curve.ec50, "ec50_note": curve.text}
+    if curve and curve.ec50:
+        columns |= {"ec50_low": curve.interval[0], "ec50_high": curve.interval[1]}
+        columns |= {"slope": curve.slope, "top_effect": curve.top if series.active else None}
+    return columns

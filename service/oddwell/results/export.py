@@ -16,6 +16,7 @@ from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import read_rows, read_value
 from oddwell.ledger.tables import Decision, Image, PlateWell, StoredNetwork
 from oddwell.results import profiles, writers
+from oddwell.results.answers import await_answers
 from oddwell.results.calls import image_decided
 from oddwell.results.decisions import IMAGE_COLUMNS, WELL_COLUMNS, Results
 from oddwell.results.runs import RunView, run_view
@@ -53,7 +54,10 @@ def export(
         raise InputError(f"{output} is a folder. Name a file.")
     run = run_view(ledger, run_name, version)
     results, provenance = Results(run), _provenance(run)
-    finished = partial(_finished, _extra_columns(run, provenance), provenance)
+    finished = partial(
+        _finished, _extra_columns(run, [*provenance, *results.fraction_columns]), provenance
+    )
+    await_answers(run)
     with draft_of(output) as draft:
         if with_features:
             pages = _image_profiles(results) if level == "image" else _well_profiles(results)
@@ -114,14 +118,20 @@ def _provenance(run: RunView) -> dict[str, Any]:
     }
 
 
-def _extra_columns(run: RunView, provenance: Iterable[str]) -> dict[str, str]:
+def _extra_columns(run: RunView, ours: Iterable[str]) -> dict[str, str]:
     """The plate map's own columns, each with its header. One that we also use gains `map_`."""
     names: dict[str, None] = {}
     stored = select(PlateWell.extra).where(PlateWell.extra.is_not(None))
     for plate in run.plates():
         for well in read_rows(run.ledger, stored.where(PlateWell.plate_id == plate.id)):
             names |= dict.fromkeys(well.extra)
-    taken = {*IMAGE_COLUMNS, *WELL_COLUMNS, *provenance, "plate_verdict", "plate_z_prime"}
+    taken = {
+        *IMAGE_COLUMNS,
+        *WELL_COLUMNS,
+        *map(str.casefold, ours),
+        "plate_verdict",
+        "plate_z_prime",
+    }
     headers = {}
     for name in names:
         header = name

@@ -12,18 +12,19 @@ import pandas as pd
 
 from oddwell.errors import InputError
 from oddwell.ledger.database import Ledger
+from oddwell.results.answers import series_of
 from oddwell.results.decisions import Results
 from oddwell.results.runs import run_view
 
-Level = Literal["image", "well"]
-Place = tuple[int, int]  # the id of an image or plate, and how many of its rows to skip
-Placed = list[tuple[Place, dict[str, Any]]]
+Level = Literal["image", "well", "compound"]
+Place = tuple[int, int]  # the id of an image or plate, if any, and how many of its rows to skip
+Placed = list[tuple[Place, Any]]
 
 
 @dataclass(frozen=True)
 class Page:
     model_version: int | None
-    rows: list[dict[str, Any]]
+    rows: list[Any]
     next_cursor: str | None  # None after the last row
 
 
@@ -42,7 +43,8 @@ def decisions_page(
             raise InputError("The cursor did not come from a page of this level and version.")
         version, start = int(parts[1]) or None, (int(parts[2]), int(parts[3]))
     run = run_view(ledger, run_name, version)
-    placed = (_images if level == "image" else _wells)(Results(run), start, limit + 1)
+    fetch = {"image": _images, "well": _wells, "compound": _compounds}[level]
+    placed = fetch(Results(run), start, limit + 1)
     version = run.version.number if run.version else None
     following = None
     if len(placed) > limit:
@@ -61,10 +63,17 @@ def _wells(results: Results, start: Place, count: int) -> Placed:
     for plate_id in (plate.id for plate in results.run.plates() if plate.id >= start[0]):
         skipped = start[1] if plate_id == start[0] else 0
         table = results.wells([plate_id]).iloc[skipped : skipped + count - len(placed)]
-        placed += [((plate_id, n), row) for n, row in enumerate(_records(table), skipped)]
+        for number, row in enumerate(_records(table), skipped):
+            shares = {c.removeprefix("fraction_"): row[c] for c in results.fraction_columns}
+            placed.append(((plate_id, number), row | {"fractions": shares}))
         if len(placed) == count:
             break
     return placed
+
+
+def _compounds(results: Results, start: Place, count: int) -> Placed:
+    found = series_of(results.run, limit=count, offset=start[1])
+    return [((0, number), one) for number, one in enumerate(found, start[1])]
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -17,6 +17,8 @@ def write_csv(path: Path, pages: Iterable[pd.DataFrame], separator: str = ",") -
     rows = 0
     with path.open("w", encoding="utf-8", newline="") as file:
         for page in pages:
+            if "active" in page and page.active.dtype == "boolean":
+                page = page.assign(active=page.active.astype("string").str.lower())
             inert(page).to_csv(
                 file, sep=separator, index=False, header=not rows, lineterminator="\r\n"
             )

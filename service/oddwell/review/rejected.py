@@ -36,9 +36,12 @@ def rejected_images(ledger: Ledger, runs: Sequence[RunView], assay: Assay) -> np
     active_id = assay.active_version_id
     parts = [np.empty(0, RECORD)]
     for run in runs:
+        is_outdated = active_id is not None and active_id > (run.version_id or 0)
+        if is_outdated:
+            _anchor(ledger, run, assay)
         for page in _pages(ledger, run, assay.network_id or 0):
             calls = [(image.outcome, image.novelty) for image in page]
-            if active_id is not None and active_id > (run.version_id or 0):
+            if active_id and is_outdated:
                 again = _decided_again(ledger, active_id, [i for i in page if i.features_id])
                 calls = [again.get(image.id, call) for image, call in zip(page, calls, strict=True)]
             records = [
@@ -67,7 +70,7 @@ def _pages(ledger: Ledger, run: RunView, network_id: int) -> Iterator[Sequence[R
     """With features under the assay's network, for which an older run is read again."""
     compound = func.coalesce(PlateWell.compound, Image.compound)
     query = (
-        select(Image.id, Image.plate_id, Image.digest, Image.well_id)
+        select(Image.id, Image.plate_id, Image.digest, Image.well_id, Image.timepoint)
         .add_columns(compound.label("compound"), features.id_under(network_id))
         .outerjoin(PlateWell, PlateWell.id == Image.well_id)
         .where(Image.run_id == run.id, Image.digest.is_not(None))
@@ -95,12 +98,20 @@ def _pages(ledger: Ledger, run: RunView, network_id: int) -> Iterator[Sequence[R
         last = page[-1].id
 
 
+def _anchor(ledger: Ledger, run: RunView, assay: Assay) -> None:
+    from oddwell.screening.anchoring import anchor_unscored
+    from oddwell.screening.rereading import read_solvent_again
+
+    read_solvent_again(ledger, assay.id, assay.network_id or 0, Image.run_id == run.id)
+    anchor_unscored(ledger, run.id, assay.active_version_id or 0)
+
+
 def _decided_again(
     ledger: Ledger, version_id: int, images: Sequence[Row[Any]]
 ) -> dict[int, tuple[str, float]]:
     from oddwell.screening.scorer import Unit, load_scorer
 
-    units = [Unit(image.id, image.plate_id, image.features_id, None) for image in images]
+    units = [Unit.of(image) for image in images]
     decisions = load_scorer(ledger, version_id).decide_images(ledger, units)
     return {made["image_id"]: (made["outcome"], made["novelty"]) for made in decisions}
 

@@ -26,7 +26,7 @@ def screen_images(ledger: Ledger, job: queue.Claim) -> None:
     with ledger.read() as session:
         run = session.get_one(Run, job.run_id)
         query = select(Image.id, Image.plate_id, Image.digest, Image.problem, Image.source)
-        query = query.add_columns(features.id_under(run.network_id))
+        query = query.add_columns(Image.well_id, Image.timepoint, features.id_under(run.network_id))
         images = session.execute(query.where(Image.id.in_(job.payload["images"]))).all()
     unread = {
         image.id: ImageSource.from_json(image.source)
@@ -47,11 +47,9 @@ def screen_images(ledger: Ledger, job: queue.Claim) -> None:
 
     scorer = load_scorer(ledger, run.version_id) if run.version_id else None
     units = [
-        Unit(
-            image.id,
-            image.plate_id,
-            reading.features.get(image.id, image.features_id),
-            reading.problems.get(image.id, image.problem),
+        Unit.of(image)._replace(
+            features_id=reading.features.get(image.id, image.features_id),
+            problem=reading.problems.get(image.id, image.problem),
         )
         for image in images
         if image.id not in reading.unreached

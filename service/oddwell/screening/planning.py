@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, select
+from sqlalchemy import ColumnElement, Select, exists, or_, select
 from sqlalchemy.orm import Session
 
 from oddwell.ledger import features
 from oddwell.ledger.database import batches
-from oddwell.ledger.lookup import version_or_none
-from oddwell.ledger.tables import Decision, Image, Plate, PlateWell, Run
-from oddwell.terms import Role
+from oddwell.ledger.tables import Decision, Image, ModelVersion, Plate, PlateWell, Run
+from oddwell.terms import Purpose, Role
 
 IMAGES_TO_READ = 16  # a second's work: little is lost in a crash, and runs interleave finely
 IMAGES_TO_RESCORE = 1000
@@ -25,10 +24,14 @@ def network(session: Session, run: Run) -> Payloads:
 
 def controls(session: Session, run: Run) -> Payloads:
     """A plate's correction comes from its solvent wells, so they are read before any decision."""
-    version = version_or_none(session, run.version_id)
-    if version and version.control_reference is not None:
+    if _version_has(session, run, ModelVersion.anchored, ModelVersion.control_reference):
         solvent = _undecided(run).join(PlateWell).where(PlateWell.role == Role.NEGATIVE)
         yield from _in_jobs(session, solvent.where(is_unread(run)), IMAGES_TO_READ)
+
+
+def anchors(session: Session, run: Run) -> Payloads:
+    if _version_has(session, run, ModelVersion.anchored):
+        yield {}
 
 
 def images(session: Session, run: Run) -> Payloads:
@@ -43,9 +46,19 @@ def plates(session: Session, run: Run) -> Payloads:
             yield {"plate": plate_id}
 
 
+def answers(session: Session, run: Run) -> Payloads:
+    if run.purpose == Purpose.SCREENING:
+        yield {}
+
+
 def is_unread(run: Run) -> ColumnElement[bool]:
     """Whether an image has yet to go through the run's network."""
     return Image.problem.is_(None) & features.id_under(run.network_id).is_(None)
+
+
+def _version_has(session: Session, run: Run, *parts: Any) -> bool:
+    has_any = or_(*(part.is_not(None) for part in parts))
+    return bool(session.scalar(select(has_any).where(ModelVersion.id == run.version_id)))
 
 
 def _undecided(run: Run) -> Select[int]:

@@ -13,6 +13,8 @@ import numpy as np
 
 from oddwell.errors import ImageError
 from oddwell.features.extractor import Extractor
+from oddwell.imaging.light import measure_levels
+from oddwell.imaging.objects import measure_objects
 from oddwell.imaging.quality import measure_quality
 from oddwell.imaging.reading import content_digest, match_channels, read_header, read_image
 from oddwell.imaging.source import ImageSource
@@ -97,13 +99,16 @@ def _decode(extractor: Extractor, source: ImageSource) -> Decoded:
     preprocessing = extractor.network.preprocessing
     preprocessing.check(match_channels(read_header(source), preprocessing.channels))
     pixels = read_image(source, preprocessing.channels, preprocessing.projection)
-    thumbnail = make_thumbnail(pixels)
+    tiles, thumbnail = extractor.prepare(pixels), make_thumbnail(pixels)
+    objects, levels = measure_objects(pixels), measure_levels(pixels).astype(features.VECTOR)
+    kept = levels.tobytes() if extractor.recipe.keeps_levels else None
     columns = {
+        "measures": {"objects": objects.count, "coverage": objects.coverage, "levels": kept},
         "contrast": {"low": thumbnail.low, "high": thumbnail.high},
         "quality": measure_quality(pixels).astype(features.VECTOR).tobytes(),
         "thumbnail": thumbnail.jpeg,
     }
-    return Decoded(extractor.prepare(pixels), columns)
+    return Decoded(tiles, columns)
 
 
 def _extract(extractor: Extractor, images: Sequence[Decoded]) -> Iterator[dict[str, Any]]:

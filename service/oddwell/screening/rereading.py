@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import ColumnElement, Row, select
 
 from oddwell.imaging.source import ImageSource
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger, batches
-from oddwell.ledger.tables import Image, Run
+from oddwell.ledger.lookup import read_rows
+from oddwell.ledger.tables import Image, PlateWell, Run
 from oddwell.screening import shares
 from oddwell.screening.networks import load_extractor
 from oddwell.screening.reader import read_images
+from oddwell.terms import Role
 
 
 def read_again(
@@ -33,6 +35,15 @@ def read_again(
                 if all_or_none:
                     return lost
     return lost
+
+
+def read_solvent_again(
+    ledger: Ledger, assay_id: int, network_id: int, which: ColumnElement[bool]
+) -> None:
+    """Plates are anchored on whichever of their solvent images can still be read."""
+    query = select(Image.digest).join(PlateWell).where(which, PlateWell.role == Role.NEGATIVE)
+    digests = [row.digest for row in read_rows(ledger, query) if row.digest]
+    read_again(ledger, assay_id, network_id, digests, all_or_none=False)
 
 
 def _read(ledger: Ledger, network_id: int, copy: Row[*tuple[Any, ...]]) -> bool:

@@ -1,8 +1,8 @@
 """A stored model version, deciding on stored features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sqlalchemy import select
@@ -15,6 +15,8 @@ from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.tables import Image, ModelVersion, PlateResult, PlateWell
 from oddwell.rejection.base import Decisions
 from oddwell.rejection.model import ScreeningModel
+from oddwell.screening.anchoring import stored_offsets
+from oddwell.screening.profiles import load_profiles
 from oddwell.terms import Outcome, Role
 
 MOST_CONTROL_IMAGES = 2000
@@ -25,8 +27,15 @@ class Unit(NamedTuple):
 
     id: int
     plate_id: int | None
+    well_id: int | None
+    timepoint: int
     features_id: int | None
-    problem: str | None
+    problem: str | None = None
+
+    @classmethod
+    def of(cls, image: Any) -> Self:
+        """From a row that has the same names."""
+        return cls(image.id, image.plate_id, image.well_id, image.timepoint, image.features_id)
 
 
 def no_call(outcome: str, reason: str | None) -> dict[str, Any]:
@@ -38,6 +47,7 @@ class Scorer:
     def __init__(self, version: ModelVersion) -> None:
         self.version_id, self.network_id = version.id, version.network_id
         self.model = ScreeningModel.from_bytes(version.content)
+        self.anchored = ScreeningModel.from_bytes(version.anchored) if version.anchored else None
         self.limits = QualityLimits.from_json(version.quality_limits)
         stored = version.control_reference
         self.reference = None if stored is None else ControlReference.from_bytes(stored)
@@ -53,11 +63,9 @@ class Scorer:
             id_: no_call(Outcome.UNUSABLE, why) for id_, why in zip(ids, faults, strict=True)
         }
         sound = {id_ for id_, fault in zip(ids, faults, strict=True) if fault is None}
-        if usable := [unit for unit in units if unit.id in sound]:
-            plates = [unit.plate_id for unit in usable]
-            X = self.inputs(ledger, [ids[unit.id] for unit in usable], plates)
-            calls = self.verdicts(self.model.images.decide(X))
-            verdicts |= {unit.id: call for unit, call in zip(usable, calls, strict=True)}
+        for model, batch, X in self.inputs(ledger, [unit for unit in units if unit.id in sound]):
+            calls = self.verdicts(model.images.decide(X))
+            verdicts |= {unit.id: call for unit, call in zip(batch, calls, strict=True)}
         return [
             verdicts[unit.id]
             | {"image_id": unit.id, "version_id": self.version_id, "plate_id": unit.plate_id}
@@ -65,17 +73,34 @@ class Scorer:
         ]
 
     def inputs(
-        self, ledger: Ledger, features_ids: Sequence[int], plate_ids: Sequence[int | None]
-    ) -> np.ndarray:
-        """What the model reads of some images, less their plates' effects."""
+        self, ledger: Ledger, units: Sequence[Unit]
+    ) -> Iterator[tuple[ScreeningModel, list[Unit], np.ndarray]]:
+        """Each model, the usable images that are for it, and what it reads of them."""
+        offsets = self._offsets(ledger, units)
+        if self.anchored and (anchored := [unit for unit in units if unit.id in offsets]):
+            with ledger.read() as session:
+                X, _ = load_profiles(session, [unit.features_id or 0 for unit in anchored])
+            X -= [offsets[unit.id] for unit in anchored]
+            yield self.anchored, anchored, X[:, : self.anchored.images.n_features_in_]
+        if plain := [unit for unit in units if unit.id not in offsets]:
+            load = features.load_tiles if self.model.images.reads_tiles else features.load_vectors
+            with ledger.read() as session:
+                X = load(session, [unit.features_id or 0 for unit in plain])
+            plates = np.array([unit.plate_id or 0 for unit in plain])
+            for plate_id in set(plates.tolist()) - {0} if self.reference else ():
+                if correction := self._correction(ledger, plate_id):
+                    X[plates == plate_id] -= np.frombuffer(correction, features.VECTOR)
+            yield self.model, plain, X
+
+    def _offsets(self, ledger: Ledger, units: Sequence[Unit]) -> dict[int, np.ndarray]:
+        """By image id, for those whose plate is anchored."""
+        if not self.anchored:
+            return {}
         with ledger.read() as session:
-            if self.model.images.reads_tiles:
-                return features.load_tiles(session, features_ids)
-            X = features.load_vectors(session, features_ids)
-        for plate_id in set(plate_ids):
-            if self.reference and plate_id and (offset := self._offset(ledger, plate_id)):
-                X[np.array(plate_ids) == plate_id] -= np.frombuffer(offset, features.VECTOR)
-        return X
+            ids = {unit.plate_id for unit in units}
+            plates = {id_: stored_offsets(session, id_, self.version_id) for id_ in ids}
+        found = {u.id: plates[u.plate_id].of(u.timepoint, u.well_id) for u in units}
+        return {id_: offset for id_, offset in found.items() if offset is not None}
 
     def verdicts(self, decisions: Decisions) -> list[dict[str, Any]]:
         return [
@@ -93,20 +118,20 @@ class Scorer:
     def _faults(self, session: Session, features_ids: Sequence[int]) -> list[str | None]:
         return self.limits.judge(features.load_quality(session, features_ids))
 
-    def _offset(self, ledger: Ledger, plate_id: int) -> bytes | None:
-        """Worked out once and stored, so that all of a plate's decisions rest on the same one."""
+    def _correction(self, ledger: Ledger, plate_id: int) -> bytes | None:
+        """By a control reference. It is stored, so all of a plate's decisions rest on one."""
         key = {"plate_id": plate_id, "version_id": self.version_id}
         stored = select(PlateResult.correction).filter_by(**key)
         with ledger.read() as session:
             if row := session.execute(stored).first():
                 return row.correction
-            offset = self._measure_offset(session, plate_id)
+            offset = self._measure_correction(session, plate_id)
         with ledger.write() as session:
             insert = upsert(session, PlateResult).values(correction=offset, **key)
             session.execute(insert.on_conflict_do_nothing())
             return session.scalar(stored)
 
-    def _measure_offset(self, session: Session, plate_id: int) -> bytes | None:
+    def _measure_correction(self, session: Session, plate_id: int) -> bytes | None:
         solvent = session.execute(
             select(features.id_under(self.network_id), Image.well_id)
             .join(PlateWell)

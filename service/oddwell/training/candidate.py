@@ -9,16 +9,17 @@ import pandas as pd
 from sklearn.base import clone
 from sqlalchemy.orm import Session
 
-from oddwell.analysis.correction import ControlReference
 from oddwell.evaluation.comparison import Comparison, compare
 from oddwell.evaluation.held_out import Examples, held_out_figures
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import find_phenotype
 from oddwell.ledger.tables import Assay, ModelVersion
-from oddwell.rejection.drift import NO_DRIFT
-from oddwell.rejection.methods import make_rejector
+from oddwell.plates.treatments import SOLVENT_NAME
+from oddwell.rejection.drift import NO_DRIFT, Drift
+from oddwell.rejection.methods import DEFAULT_METHOD, make_rejector
 from oddwell.rejection.model import ScreeningModel
+from oddwell.training.anchored import anchor_examples, with_signals
 from oddwell.training.drift_sample import assay_drift
 from oddwell.training.examples import Labelled, labels_of_version
 
@@ -47,24 +48,43 @@ def fit_candidate(
         solvent_id = _solvent_phenotype(session, assay, table, settings["control"])
         earlier = labels_of_version(session, rival, network_id) if rival else table[:0]
         earlier_X = load(session, earlier.features_id.tolist()) if rival else X[:0]
-    reference = None
-    if settings["correct_plates"] and not rejector.reads_tiles:
-        reference, offsets = _plate_effects(X, table)
-        for plate, offset in offsets.items():
-            X[table.plate == plate] -= offset
-            earlier_X[earlier.plate == plate] -= offset
-    if settings["correct_plates"] and reference is None:
-        cautions.append(
-            "Plates are not corrected. That needs a training plate with three solvent wells, "
-            "and a method that does not read tiles."
-        )
-    X_of = dict(zip([*earlier.features_id, *table.features_id], [*earlier_X, *X], strict=True))
-    drift = assay_drift(ledger, assay.id, network_id, table, X_of)
+
+    def drift_of(X: np.ndarray, earlier_X: np.ndarray) -> Drift:
+        X_of = dict(zip([*earlier.features_id, *table.features_id], [*earlier_X, *X], strict=True))
+        return assay_drift(ledger, assay.id, network_id, table, X_of)
+
+    def fitted(X: np.ndarray, drift: Drift) -> ScreeningModel:
+        labels, holdouts, wells = (table[c].to_numpy(str) for c in ("label", "holdout", "well"))
+        return ScreeningModel.fit(clone(rejector), X, labels, holdouts, wells, drift)
+
+    drift = drift_of(X, earlier_X)
     if drift is NO_DRIFT:
         cautions.append("The labelled files were out of reach, so drift could not be allowed for.")
+    # Plates without controls have a model of their own, which cannot know their brightness.
+    model = plain = fitted(X, drift)
+    blends = None
+    if solvent_id and solvent_id in set(table.phenotype_id):
+        X_anchored, earlier_anchored, blends = anchor_examples(
+            ledger,
+            assay.id,
+            network_id,
+            labelled.limits,
+            (table, earlier),
+            solvent_id,
+            drift.shifts,
+        )
+        if settings["anchor_plates"] and not rejector.reads_tiles:
+            signals = blends.signals if settings["method"] == DEFAULT_METHOD else 0
+            width = X.shape[1] + signals
+            X, earlier_X = X_anchored[:, :width], earlier_anchored[:, :width]
+            drift = with_signals(drift_of(X, earlier_X), width, signals)
+            model = fitted(X, drift)
+    elif settings["anchor_plates"] and table.well_id.notna().any():
+        cautions.append(
+            "No phenotype is known as the solvent's, so calls cannot allow for a plate's drift. "
+            "Name it with --control, or mark the solvent wells."
+        )
     examples = Examples(X, table.label, table.holdout)
-    wells = table.well.to_numpy(str)
-    model = ScreeningModel.fit(clone(rejector), X, examples.labels, examples.groups, wells, drift)
     figures = held_out_figures(rejector, examples, drift)
     if (rejection := figures["left_out_rejection"]) is not None and rejection < WEAK_REJECTION:
         cautions.append(
@@ -85,8 +105,9 @@ def fit_candidate(
         figures=figures,
         cautions=[*model.cautions, *cautions],
         software=installed_version("oddwell"),
-        control_reference=reference.to_bytes() if reference else None,
-        content=model.to_bytes(),
+        content=plain.to_bytes(),
+        anchored=None if model is plain else model.to_bytes(),
+        blends=blends.to_bytes() if blends else None,
     )
     if rival is None:
         return Candidate(version, None)
@@ -97,27 +118,12 @@ def fit_candidate(
 def _solvent_phenotype(
     session: Session, assay: Assay, table: pd.DataFrame, named: str | None
 ) -> int | None:
-    """The phenotype that the user names as untreated, else the usual label of solvent wells."""
+    """The phenotype that the user names as untreated.
+
+    Else the usual label of solvent wells, else one that is named as a solvent is, such as DMSO.
+    """
     if named and (phenotype := find_phenotype(session, assay.id, named)):
         return phenotype.id
-    seen = table.phenotype_id[table.solvent]
+    named_so = {name for name in set(table.label) if SOLVENT_NAME.fullmatch(name)}
+    seen = table.phenotype_id[table.solvent if table.solvent.any() else table.label.isin(named_so)]
     return int(seen.mode().iloc[0]) if len(seen) else None
-
-
-def _plate_effects(
-    X: np.ndarray, table: pd.DataFrame
-) -> tuple[ControlReference | None, dict[str, np.ndarray]]:
-    solvent = table[table.solvent]
-    if solvent.empty:
-        return None, {}
-    plates, wells = solvent.plate.to_numpy(str), solvent.well.to_numpy(str)
-    treated = table[table.label != solvent.label.mode().iloc[0]].groupby("label")
-    phenotypes = [X[images.index].mean(axis=0) for _, images in treated]
-    reference = ControlReference.fit(X[solvent.index], plates, wells, phenotypes)
-    if reference is None:
-        return None, {}
-    offsets = {
-        plate: reference.offset(X[solvent.index[plates == plate]], wells[plates == plate])
-        for plate in np.unique(plates)
-    }
-    return reference, {plate: offset for plate, offset in offsets.items() if offset is not None}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from oddwell import npz
 from oddwell.errors import ImageError
-from oddwell.features.augmentation import DRIFT_SAMPLE, drift_shifts
+from oddwell.features.augmentation import drift_shifts
 from oddwell.imaging.reading import content_digest, read_image
 from oddwell.imaging.source import ImageSource
 from oddwell.ledger.database import Ledger, upsert
@@ -42,9 +42,11 @@ def _stored_sample(
     with ledger.read() as session:
         if earlier := session.get(DriftSample, (assay_id, network_id)):
             return earlier.content
-        images = evenly(list(table.sort_values("label", kind="stable").itertuples()), DRIFT_SAMPLE)
-        parts = [session.get_one(Image, image.image_id).source for image in images]
     extractor, sources = load_extractor(ledger, network_id), []
+    by_label = list(table.sort_values("label", kind="stable").itertuples())
+    images = evenly(by_label, extractor.recipe.drift_images)
+    with ledger.read() as session:
+        parts = [session.get_one(Image, image.image_id).source for image in images]
     preprocessing = extractor.network.preprocessing
 
     def readable() -> Iterator[np.ndarray]:

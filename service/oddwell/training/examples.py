@@ -27,7 +27,7 @@ MOST_IMAGES = 40_000  # bounds a fit's memory; more would hardly change it
 
 @dataclass(frozen=True)
 class Labelled:
-    """`table` has a row a content: its ids, `label`, `holdout`, `well`, `plate`, `solvent`."""
+    """`table` has a row a content: its ids, `label`, `holdout`, `well`, `solvent`."""
 
     table: pd.DataFrame
     limits: QualityLimits
@@ -68,8 +68,7 @@ def labels_digest(table: pd.DataFrame) -> str:
         # The wells were numbered among labels that may since have been left out.
         well=np.where(table.well == "", -1, pd.factorize(table.well)[0])
     )
-    header = ["features_id", "phenotype_id", "group", "solvent", "well"]  # as in stored digests
-    return hashlib.sha256(shaping.to_csv(index=False, header=header).encode()).hexdigest()
+    return hashlib.sha256(shaping.to_csv(index=False).encode()).hexdigest()
 
 
 def labelled_contents(session: Session, assay_id: int) -> Sequence[str]:
@@ -89,6 +88,7 @@ def _describe(session: Session, assay_id: int, network_id: int, labels: Subquery
             labels.c.phenotype_id,
             StoredFeatures.digest,
             (Plate.name + "/" + PlateWell.name).label("address"),
+            Image.run_id,
             Image.plate_id,
             Image.well_id,
             Image.timepoint,
@@ -113,7 +113,6 @@ def _describe(session: Session, assay_id: int, network_id: int, labels: Subquery
     table["solvent"] = table.role == Role.NEGATIVE
     compound = table.compound.where(table.well_id.notna(), table.image_compound)
     table["compound"] = compound.where(~table.solvent, None)  # the solvent is on every plate
-    table["plate"] = _named("plate ", table.plate_id)
     # Fields of one well can show two phenotypes, and a well changes with time.
     pooled = table.groupby(["well_id", "timepoint", "phenotype_id"], sort=False).ngroup()
     table["well"] = _named("well ", pooled.where(table.well_id.notna()).astype("Int64"))

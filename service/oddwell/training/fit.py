@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -17,10 +18,11 @@ from oddwell.review.phenotypes import FEWEST_FOR_A_NEW_PHENOTYPE, phenotype_prog
 from oddwell.screening.networks import with_newest_recipe
 from oddwell.screening.rereading import read_again
 from oddwell.terms import RefitOutcome
+from oddwell.training.anchored import solvent_wells
 from oddwell.training.candidate import Candidate, fit_candidate
 from oddwell.training.examples import Labelled, labelled_contents, labels_digest, usable_labels
 from oddwell.training.table_labels import import_labels
-from oddwell.training.train import FEWEST_LABELS, FitSettings, complete_settings
+from oddwell.training.train import FEWEST_LABELS, FitSettings, anchoring_settled, complete_settings
 from oddwell.training.versions import activate
 from oddwell.wording import counted
 
@@ -35,11 +37,9 @@ def fit_version(ledger: Ledger, job: queue.Claim) -> None:
     network_id, obstacles = _network_for(ledger, assay)
     notes += obstacles
     with ledger.read() as session:
-        settings = (
-            run.fit_settings
-            if run and run.fit_settings
-            else complete_settings(session, assay, FitSettings())
-        )
+        settings = complete_settings(session, assay, FitSettings())
+        if run and run.fit_settings:
+            settings = anchoring_settled(session, assay, run.fit_settings)
         active = version_or_none(session, assay.active_version_id)
         established = {one.id for one in phenotype_progress(ledger, assay.id) if one.learnt_from}
         labelled, shortfalls = _with_enough(
@@ -48,7 +48,7 @@ def fit_version(ledger: Ledger, job: queue.Claim) -> None:
         notes += shortfalls
         if labelled.table.empty:
             raise InputError(" ".join(["There are too few usable labels to fit a model.", *notes]))
-        digest = _digest(labelled.table, settings)
+        digest = _digest(labelled.table, settings, solvent_wells(session, labelled.table))
         is_needed = _fitted_already(session, assay, digest) is None
     # A person who trains asks for this very model; a refit must earn its place.
     rival = None if run else active
@@ -122,8 +122,8 @@ def _with_enough(
     return Labelled(table.reset_index(drop=True), labelled.limits, labelled.cautions), shortfalls
 
 
-def _digest(table: pd.DataFrame, settings: dict[str, Any]) -> str:
-    text = labels_digest(table) + json.dumps(settings, sort_keys=True)
+def _digest(table: pd.DataFrame, settings: dict[str, Any], solvent: Sequence[int]) -> str:
+    text = labels_digest(table) + json.dumps([settings, solvent], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 
 

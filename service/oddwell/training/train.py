@@ -16,7 +16,7 @@ from oddwell.jobs import stages
 from oddwell.jobs.broker import wake_workers
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.labels import clean_phenotype_name, find_phenotype
-from oddwell.ledger.lookup import version_or_none
+from oddwell.ledger.lookup import list_versions, version_or_none
 from oddwell.ledger.tables import Assay, Run
 from oddwell.plates.platemap import read_platemap
 from oddwell.plates.survey import Survey, survey
@@ -34,19 +34,28 @@ class FitSettings:
     method: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
     false_reject: float | None = None
-    correct_plates: bool | None = None
+    anchor_plates: bool | None = None
     control: str | None = None  # the phenotype of untreated wells
 
 
 def complete_settings(session: Session, assay: Assay, asked: FitSettings) -> dict[str, Any]:
-    from oddwell.analysis.correction import CORRECT_BY_DEFAULT
-
     active = version_or_none(session, assay.active_version_id)
-    default = FitSettings(DEFAULT_METHOD, {}, 0.05, CORRECT_BY_DEFAULT)
-    settings = dict(active.fit_settings) if active else asdict(default)
+    settings = (
+        active.fit_settings if active else asdict(FitSettings(DEFAULT_METHOD, {}, 0.05, True))
+    )
     options = asked.options if asked.method else settings["options"] | asked.options
     chosen = {name: value for name, value in asdict(asked).items() if value is not None}
-    return settings | chosen | {"options": options}
+    return anchoring_settled(session, assay, settings) | chosen | {"options": options}
+
+
+def anchoring_settled(session: Session, assay: Assay, settings: dict[str, Any]) -> dict[str, Any]:
+    """Early settings say `correct_plates`, which was off by default. Only an assay that had it on,
+    and turned it off, is known not to want it."""
+    if "anchor_plates" in settings:
+        return settings
+    was_on = any(v.fit_settings.get("correct_plates") for v in list_versions(session, assay.id))
+    rest = {name: value for name, value in settings.items() if name != "correct_plates"}
+    return rest | {"anchor_plates": settings["correct_plates"] or not was_on}
 
 
 def train(

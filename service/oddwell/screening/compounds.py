@@ -1,0 +1,109 @@
+"""A run's compounds as they are stored: active, like what, new, and how potent."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from oddwell.analysis.answers import SeriesAnswer
+from oddwell.analysis.compounds import rank_hits
+from oddwell.analysis.families import find_families
+from oddwell.results.decisions import Results
+from oddwell.results.runs import RunView
+from oddwell.terms import Outcome, Role
+from oddwell.wording import counted, percent
+
+UNJUDGED = dict.fromkeys(
+    ("active", "q_value", "activity", "mode_id", "unexplained", "family", "curve")
+) | {"is_novel": False, "hit_rank": None, "hit_evidence": None}
+
+
+def compound_rows(
+    run: RunView,
+    treatments: pd.DataFrame,
+    wells: pd.DataFrame,
+    series: Sequence[SeriesAnswer],
+    phenotype_ids: Sequence[int],
+) -> list[dict[str, Any]]:
+    """A row for each series of `treatments`. `wells` are theirs, with their final calls."""
+    has_samples = set(wells.series[~wells.role.isin([Role.NEGATIVE, Role.POSITIVE])])
+    rows: dict[int, dict[str, Any]] = {
+        one.series: UNJUDGED
+        | {"compound": one.compound, "timepoint": one.timepoint}
+        | {"dose_unit": None if np.isnan(one.dose) else one.dose_unit}
+        | {"is_control": one.series not in has_samples}
+        for one in treatments.drop_duplicates("series").itertuples()
+    }
+    for answer in series:
+        rows[answer.number] |= _judged(answer, phenotype_ids)
+    for screen in {id(answer.screen): answer.screen for answer in series}.values():
+        if actives := [one for one in series if one.screen is screen and one.effect is not None]:
+            energies = np.array([one.evidence.energy for one in actives if one.evidence])
+            families = find_families(np.array([one.effect for one in actives]), energies)
+            for one, family in zip(actives, families.tolist(), strict=True):
+                rows[one.number]["family"] = family or None
+    hits = _hits_by_blends(series, wells, rows)
+    # Without solvent wells or a solvent phenotype, only the calls of the wells tell what is new.
+    by_calls = [
+        number
+        for number, row in rows.items()
+        if row["active"] is not False and row["unexplained"] is None
+    ]
+    for compound, evidence in _hits_by_calls(run, wells[wells.series.isin(by_calls)], rows):
+        hits.setdefault(compound, evidence)
+    ranks = {compound: rank for rank, compound in enumerate(hits, 1)}
+    for row in rows.values():
+        row |= {"hit_rank": ranks.get(row["compound"]), "hit_evidence": hits.get(row["compound"])}
+    return [*rows.values()]
+
+
+def _judged(answer: SeriesAnswer, phenotype_ids: Sequence[int]) -> dict[str, Any]:
+    row: dict[str, Any] = {"active": answer.active, "q_value": answer.q_value}
+    row |= {"curve": answer.curve and asdict(answer.curve)}
+    if answer.evidence:
+        row["activity"] = float(answer.wells.activity.iloc[answer.evidence.rows].mean())
+    if likeness := answer.likeness:
+        nearest = None if likeness.is_new else likeness.blend.nearest
+        row |= {"is_novel": nearest is None, "unexplained": likeness.unexplained}
+        row |= {"mode_id": None if nearest is None else phenotype_ids[nearest]}
+    return row
+
+
+def _hits_by_blends(
+    series: Sequence[SeriesAnswer], wells: pd.DataFrame, rows: dict[int, dict[str, Any]]
+) -> dict[str, str]:
+    """The evidence for each hit, best first: replicated ones, then by how surely they are new."""
+    novel = (wells.outcome == Outcome.NOVEL).groupby(wells.series).sum()
+    found = []
+    for answer in series:
+        row, likeness = rows[answer.number], answer.likeness
+        if likeness and answer.evidence and row["is_novel"] and not row["is_control"]:
+            count = len(answer.evidence.rows)
+            support = f"Active in {counted(count, 'well')}" + ", not replicated" * (count == 1)
+            text = f"{support}. Known phenotypes leave {percent(round(likeness.unexplained, 2))} "
+            text += f"of its effect unexplained; {novel[answer.number]} of its wells are novel."
+            found.append((count > 1, likeness.surprise, row["compound"], text))
+    hits: dict[str, str] = {}
+    for *_, compound, text in sorted(found, reverse=True):
+        hits.setdefault(compound, text)
+    return hits
+
+
+def _hits_by_calls(
+    run: RunView, wells: pd.DataFrame, rows: dict[int, dict[str, Any]]
+) -> list[tuple[str, str]]:
+    """Also gives each active series among `wells` its mode: the commonest changed call."""
+    if run.version_id is None or wells.empty:
+        return []
+    hits = rank_hits(wells)
+    ids = {name: id_ for id_, name in run.assay.names.items()}
+    changed = wells[wells.phenotype.notna() & (wells.phenotype != Results(run).solvent)]
+    modes = changed.groupby("series").phenotype.agg(lambda calls: calls.mode().iloc[0])
+    new = set(zip(hits.compound, hits.timepoint, strict=True))
+    for number in wells.series.unique():
+        if (row := rows[number])["active"]:
+            row["is_novel"] = (row["compound"], row["timepoint"]) in new
+            row["mode_id"] = None if row["is_novel"] else ids.get(modes.get(number))
+    return list(zip(hits.compound, hits.evidence, strict=True))
