@@ -16,6 +16,7 @@ def upgrade() -> None:
     op.add_column("model_versions", sa.Column("anchored", sa.LargeBinary()))
     op.add_column("model_versions", sa.Column("blends", sa.LargeBinary()))
     op.add_column("plate_results", sa.Column("offsets", sa.LargeBinary()))
+    op.add_column("plate_results", sa.Column("widening", sa.Double()))
     op.create_table(
         "measures",
         _link("measures", "features_id", "features", owned=True),

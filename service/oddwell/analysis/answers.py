@@ -38,7 +38,6 @@ class SeriesAnswer:
     q_value: float | None = None
     likeness: Likeness | None = None
     curve: Curve | None = None
-    effect: np.ndarray | None = None  # (D,) whitened, of an active series
 
     @property
     def active(self) -> bool | None:
@@ -94,10 +93,8 @@ def _doses(answer: SeriesAnswer) -> np.ndarray:
 def _describe(answer: SeriesAnswer) -> None:
     screen, doses = answer.screen, _doses(answer)
     effects, space = screen.effects(answer.rows), screen.own
-    if answer.active and answer.evidence and space:
-        answer.effect = space.whiten(effects[answer.evidence.rows].mean(axis=0))
-        if screen.known:
-            answer.likeness = screen.likeness(answer.rows, answer.evidence)
+    if answer.active and answer.evidence and screen.known:
+        answer.likeness = screen.likeness(answer.rows, answer.evidence)
     if (dosed := doses > 0).any():
         effects = space.whiten(effects[dosed]) if space else effects[dosed]
         along = responses(effects, doses[dosed], space.differences if space else None)

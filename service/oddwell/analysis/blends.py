@@ -105,6 +105,21 @@ class Blends:
             return Blend(alone / gain * np.eye(len(alone))[nearest], nearest, explained, allowance)
         return Blend(shares / signal / gain, nearest, explained, allowance)
 
+    def anchor(self, profiles: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Images (n, D) less their plates' `offsets` (n, D), each by as much as it was moved.
+
+        An offset is the solvent's. Other optics move other phenotypes by more or by less.
+        """
+        anchored = profiles - offsets
+        if len(self.directions):
+            pairs = zip(self.whiten(anchored - self.centre), self.whiten(offsets), strict=True)
+            for row, (effect, shift) in enumerate(pairs):
+                shares = nnls(self.directions.T, effect)[0]
+                most = min(shares.sum(), 1)
+                further = (effect - shares @ self.directions) @ shift / max(shift @ shift, 1e-9)
+                anchored[row] -= offsets[row] * np.clip(further, -most, most)
+        return anchored
+
     def is_treated(self, centre: np.ndarray) -> bool:
         """Whether wells with this mean (D,) show a known phenotype other than the solvent's."""
         shift = self.whiten(centre - self.centre)

@@ -1,5 +1,6 @@
 """One time point of a screen: each well against solvent, and each series of doses as a whole."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -58,7 +59,11 @@ class Screen:
         solvent = (self.wells.role == Role.NEGATIVE).to_numpy()
         guard = [self.blends.is_treated] if self.blends else []
         self.anchors = Anchors(self.profiles, self._plates, solvent, *guard)
-        if self.anchors and len(differences := self._differences()) > 1:
+        if not self.anchors:
+            return
+        # With few solvent wells, replicates show the noise too, and failing those nearby doses.
+        differences = self.differences(ENOUGH_DIFFERENCES, ["treatment", "series"])
+        if len(differences) > 1:
             self._usual_images = np.median(self._images[solvent])
             # Fields tell nothing of their well's mean, so whitening by them favours no well.
             by_fields = len(self.fields) >= ENOUGH_DIFFERENCES
@@ -108,14 +113,14 @@ class Screen:
         shift = self.blends.whiten(self.anchors.centre(plate) - self.blends.centre)
         return float(np.sqrt(shift @ shift / self.known.noise.energy))
 
-    def _differences(self) -> np.ndarray:
-        """Those among solvent wells. If these are few, those among replicates, then doses."""
-        found = [self.anchors.noise()]
-        for unit in ("treatment", "series"):
-            if sum(map(len, found)) >= ENOUGH_DIFFERENCES:
-                break
-            treated = self.wells[(self.wells.role != Role.NEGATIVE) & (self.wells[unit] >= 0)]
-            for _, members in treated[:MOST_DIFFERENCES].groupby(unit):
-                pairs = members.sort_values("treatment").index.to_numpy()[: len(members) // 2 * 2]
-                found += [contrasts(self.effects(pair)) for pair in pairs.reshape(-1, 2)]
-        return np.vstack(found)
+    def differences(self, enough: int, units: Sequence[str]) -> np.ndarray:
+        """Those among solvent wells and, until there are `enough`, within each of some units."""
+        found = list(self.anchors.noise())
+        treated = self.wells[(self.wells.role != Role.NEGATIVE) & (self.wells.series >= 0)]
+        for unit in units:
+            if len(found) < enough:
+                ordered = treated.sort_values("treatment")[: 2 * MOST_DIFFERENCES]
+                for members in ordered.groupby(unit).groups.values():
+                    for pair in np.reshape(members[: len(members) // 2 * 2], (-1, 2)):
+                        found += list(contrasts(self.effects(pair)))
+        return np.reshape(found, (-1, self.profiles.shape[1]))

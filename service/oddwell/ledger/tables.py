@@ -276,7 +276,8 @@ class PlateResult(Base):
     version_id: Mapped[int] = refers_to("model_versions", primary_key=True)
     verdict: Mapped[dict[str, Any] | None]
     correction: Mapped[bytes | None] = mapped_column(deferred=True)  # by a control reference
-    offsets: Mapped[bytes | None] = mapped_column(deferred=True)  # see `screening.anchoring`
+    offsets: Mapped[bytes | None] = mapped_column(deferred=True)  # see `screening.offsets`
+    widening: Mapped[float | None]  # of the model, for how much the run's solvent images scatter
 
 
 class Label(Base):

@@ -1,6 +1,8 @@
 """The default method: the nearest phenotype mean in a whitened space, with calibrated rejection."""
 
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +18,7 @@ LEAST_COSINE = 4  # standard deviations; a lower median cosine is mostly noise, 
 MIDWAY = 0.4  # of the way to the runner-up; an image further along may be a close call
 BETWEEN = 0.25  # a rejected image further along, and near the line, is ambiguous and not novel
 CLOSE_CALL_SHARE = 0.1  # of the false rejects, at most
+CHANCE_WIDENING, MOST_WIDENING = 1.1, 3.0
 FEW_IMAGES = 10
 SHRINKAGE_COUNT = 15  # groups or images, at which a phenotype's spread is shrunk halfway to 1
 
@@ -48,6 +51,17 @@ class PrototypeRejector(Rejector):
 
     def _decide(self, X: np.ndarray) -> Decisions:
         return self._decide_at(self.prototypes_.locate(X))
+
+    def widening(self, untreated: np.ndarray) -> float:
+        """How much more than in training these images (n, D) of a known phenotype scatter."""
+        excess = np.median(self.decide(untreated).novelty) - np.median(self.held_out_novelty_)
+        return float(np.clip(np.exp(excess) / CHANCE_WIDENING, 1, MOST_WIDENING))
+
+    def widened(self, factor: float) -> Self:
+        """A copy for images that scatter more than those of training, as under other optics."""
+        wider = copy(self)
+        wider.spreads_, wider.aside_limit_ = self.spreads_ * factor, self.aside_limit_ * factor
+        return wider
 
     def _calibrate(self, held_out: Positions, codes: np.ndarray, groups: np.ndarray) -> None:
         self.spreads_ = _spreads(held_out, codes, groups)

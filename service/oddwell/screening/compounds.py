@@ -31,19 +31,15 @@ def compound_rows(
     has_samples = set(wells.series[~wells.role.isin([Role.NEGATIVE, Role.POSITIVE])])
     rows: dict[int, dict[str, Any]] = {
         one.series: UNJUDGED
-        | {"compound": one.compound, "timepoint": one.timepoint}
+        | {"compound": one.compound, "timepoint": int(one.timepoint)}
         | {"dose_unit": None if np.isnan(one.dose) else one.dose_unit}
         | {"is_control": one.series not in has_samples}
         for one in treatments.drop_duplicates("series").itertuples()
     }
     for answer in series:
         rows[answer.number] |= _judged(answer, phenotype_ids)
-    for screen in {id(answer.screen): answer.screen for answer in series}.values():
-        if actives := [one for one in series if one.screen is screen and one.effect is not None]:
-            energies = np.array([one.evidence.energy for one in actives if one.evidence])
-            families = find_families(np.array([one.effect for one in actives]), energies)
-            for one, family in zip(actives, families.tolist(), strict=True):
-                rows[one.number]["family"] = family or None
+    for number, family in find_families(series).items():
+        rows[number]["family"] = family
     hits = _hits_by_blends(series, wells, rows)
     # Without solvent wells or a solvent phenotype, only the calls of the wells tell what is new.
     by_calls = [

@@ -1,13 +1,16 @@
 """A stored model version, deciding on stored features."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from oddwell.analysis.blends import Blends
 from oddwell.analysis.correction import ControlReference
 from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger import features
@@ -15,7 +18,8 @@ from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.tables import Image, ModelVersion, PlateResult, PlateWell
 from oddwell.rejection.base import Decisions
 from oddwell.rejection.model import ScreeningModel
-from oddwell.screening.anchoring import stored_offsets
+from oddwell.rejection.prototype import PrototypeRejector
+from oddwell.screening.offsets import stored_offsets
 from oddwell.screening.profiles import load_profiles
 from oddwell.terms import Outcome, Role
 
@@ -48,6 +52,7 @@ class Scorer:
         self.version_id, self.network_id = version.id, version.network_id
         self.model = ScreeningModel.from_bytes(version.content)
         self.anchored = ScreeningModel.from_bytes(version.anchored) if version.anchored else None
+        self.blends = Blends.from_bytes(version.blends) if version.blends else None
         self.limits = QualityLimits.from_json(version.quality_limits)
         stored = version.control_reference
         self.reference = None if stored is None else ControlReference.from_bytes(stored)
@@ -77,11 +82,17 @@ class Scorer:
     ) -> Iterator[tuple[ScreeningModel, list[Unit], np.ndarray]]:
         """Each model, the usable images that are for it, and what it reads of them."""
         offsets = self._offsets(ledger, units)
-        if self.anchored and (anchored := [unit for unit in units if unit.id in offsets]):
+        for plate_id, own in groupby((u for u in units if u.id in offsets), lambda u: u.plate_id):
+            assert self.anchored and self.blends
+            anchored, model = list(own), self.anchored
+            key = {"plate_id": plate_id, "version_id": self.version_id}
             with ledger.read() as session:
                 X, _ = load_profiles(session, [unit.features_id or 0 for unit in anchored])
-            X -= [offsets[unit.id] for unit in anchored]
-            yield self.anchored, anchored, X[:, : self.anchored.images.n_features_in_]
+                widening = session.scalar(select(PlateResult.widening).filter_by(**key))
+            X = self.blends.anchor(X, np.array([offsets[unit.id] for unit in anchored]))
+            if isinstance(model.images, PrototypeRejector):
+                model = replace(model, images=model.images.widened(widening or 1))
+            yield model, anchored, X[:, : model.images.n_features_in_]
         if plain := [unit for unit in units if unit.id not in offsets]:
             load = features.load_tiles if self.model.images.reads_tiles else features.load_vectors
             with ledger.read() as session:

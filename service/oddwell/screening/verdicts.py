@@ -36,7 +36,11 @@ def judge_plates(
 
     def call(well: Any) -> WellCall:
         row, screen = rows.get((well.id, well.timepoint)), screens.get(well.timepoint)
-        profile = screen.profiles[row] if screen and row is not None else None
+        profile = None
+        if screen and row is not None and well.role != Role.SAMPLE:
+            profile = screen.profiles[row]
+            if screen.known:  # so that Z′ sees the wells as their calls do
+                profile = screen.known.whiten(profile - screen.centre(row))
         return WellCall(
             row=well.row,
             column=well.column,

@@ -17,7 +17,7 @@ from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Image, PlateWell
 from oddwell.rejection.drift import Drift
 from oddwell.rejection.geometry import DRIFT_WEIGHT
-from oddwell.screening.anchoring import measure_offsets
+from oddwell.screening.offsets import measure_offsets
 from oddwell.screening.profiles import load_profiles
 from oddwell.screening.rereading import read_solvent_again
 from oddwell.terms import Role

@@ -1,0 +1,70 @@
+"""What to take off each image's profile, so that its plate's solvent lies where training's did."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from oddwell import npz
+from oddwell.analysis.anchors import Anchors
+from oddwell.analysis.blends import Blends
+from oddwell.imaging.quality import QualityLimits
+from oddwell.ledger.tables import Image, PlateResult, PlateWell
+from oddwell.screening.profiles import load_wells
+from oddwell.terms import Role
+
+OTHER_WELLS = 0  # in place of a well's id
+
+
+class Offsets(dict[tuple[int, int], np.ndarray]):
+    """One plate's, by time point and well id. Each solvent well has its own, made without it."""
+
+    def of(self, timepoint: int, well_id: int | None) -> np.ndarray | None:
+        offset = self.get((timepoint, well_id or OTHER_WELLS), self.get((timepoint, OTHER_WELLS)))
+        return offset if offset is not None and len(offset) else None
+
+    def to_bytes(self) -> bytes:
+        return npz.pack(**{f"{time} {well}": offset for (time, well), offset in self.items()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes | None) -> "Offsets":
+        pairs = (
+            ((name.split(), offset) for name, offset in npz.unpack(data).items()) if data else ()
+        )
+        return cls({(int(time), int(well)): offset for (time, well), offset in pairs})
+
+    def is_like(self, other: "Offsets") -> bool:
+        return self.keys() == other.keys() and all(
+            own.shape == other[key].shape and np.allclose(own, other[key], atol=1e-5)
+            for key, own in self.items()
+        )
+
+
+def measure_offsets(
+    session: Session,
+    plate_ids: Sequence[int],
+    network_id: int,
+    limits: QualityLimits,
+    blends: Blends,
+) -> dict[int, Offsets]:
+    """For some plates of one run, by id. Those with no solvent wells borrow from the others."""
+    offsets = {plate_id: Offsets() for plate_id in plate_ids}
+    solvent = (Image.plate_id.in_(plate_ids), PlateWell.role == Role.NEGATIVE)
+    for time, wells in load_wells(session, network_id, limits, *solvent).items():
+        plates = wells.table.plate.to_numpy()
+        if anchors := Anchors(wells.profiles, plates, np.ones(len(plates)), blends.is_treated):
+            centres: dict[tuple[int, int], np.ndarray | None] = {
+                (id_, OTHER_WELLS): anchors.centre(id_) for id_ in plate_ids
+            }
+            for row, key in enumerate(zip(plates, wells.table.well_id, strict=True)):
+                centres[key] = anchors.centre_for(row)
+            for (plate_id, well_id), centre in centres.items():
+                offset = () if centre is None else centre - blends.centre
+                offsets[plate_id][time, well_id] = np.array(offset, np.float32)
+    return offsets
+
+
+def stored_offsets(session: Session, plate_id: int | None, version_id: int) -> Offsets:
+    query = select(PlateResult.offsets).filter_by(plate_id=plate_id, version_id=version_id)
+    return Offsets.from_bytes(session.scalar(query))
