@@ -13,7 +13,11 @@ from scipy.optimize import nnls
 from oddwell import npz
 from oddwell.analysis.whitening import Whitener, contrasts
 
-LEAST_TOLERANCE = 0.12  # of the explained energy: what another week or dose leaves over
+# What a known effect may leave over, as shares of the energy that is explained.
+LEAST_TOLERANCE = 0.06
+DRIFT_TOLERANCE = 0.13  # more, for each image's worth of noise by which the solvent has moved
+MOST_DRIFT = 2.0
+CHANCE_SHIFT = 4.0  # the solvent seems to move by this many times its sampling error in training
 TOLERANCE_MARGIN = 2.0  # over what held-out groups leave on average
 LEAST_SIGNAL = 0.4  # of a direction's squared length, however noisy it is
 PLAIN = 0.85  # a phenotype that explains this much of what the best blend does stands alone
@@ -38,6 +42,7 @@ class Blends:
     whiten: Whitener
     directions: np.ndarray  # (k, D)
     errors: np.ndarray  # (k, k) the part of their products that is sampling noise
+    solvent_error: float  # the squared sampling error of `centre`
     signals: int
     tolerance: float = LEAST_TOLERANCE
 
@@ -51,7 +56,7 @@ class Blends:
         means = np.array([profiles[rows].mean(axis=0, dtype=float) for rows in members])
         variances = whiten.energy / np.array([len(rows) for rows in members])
         errors = np.diag(variances[1:]) + variances[0]
-        return cls(means[0], whiten, whiten(means[1:] - means[0]), errors, signals)
+        return cls(means[0], whiten, whiten(means[1:] - means[0]), errors, variances[0], signals)
 
     def calibrated(
         self, profiles: np.ndarray, codes: np.ndarray, holdouts: np.ndarray, drift: np.ndarray
@@ -87,10 +92,12 @@ class Blends:
         explained = float(blend @ blend)
         # Other optics move a phenotype as they move the solvent, but by more or by less.
         shift = self.whiten(centre - self.centre)
-        shift /= (reach := max(float(np.linalg.norm(shift)), 1e-9))
+        drift = max(float(shift @ shift) - CHANCE_SHIFT * self.solvent_error, 0)
+        shift /= max(float(np.linalg.norm(shift)), 1e-9)
         moved = abs(float((effect - blend) @ shift))
-        excused = moved**2 - max(moved - min(shares.sum(), 1) * reach, 0) ** 2
-        allowance = self.tolerance * explained + float(shares @ self.errors @ shares) + excused
+        excused = moved**2 - max(moved - min(shares.sum(), 1) * np.sqrt(drift), 0) ** 2
+        tolerance = self.tolerance + DRIFT_TOLERANCE * min(drift / self.whiten.energy, MOST_DRIFT)
+        allowance = tolerance * explained + float(shares @ self.errors @ shares) + excused
 
         directions = self.directions - np.outer(self.directions @ shift, shift)
         squares = np.maximum(np.square(directions).sum(axis=1), 1e-9)

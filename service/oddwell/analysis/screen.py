@@ -16,7 +16,7 @@ from oddwell.terms import Role
 
 ENOUGH_DIFFERENCES = 8
 MOST_DIFFERENCES = 1000
-NOVEL_ERRORS = 2.0  # by which a new effect must pass what the known ones allow
+NOVEL_ERRORS = 1.65  # by which a new effect must pass what the known ones allow
 
 
 class Space(NamedTuple):
