@@ -5,6 +5,7 @@ and pills: pass names through `plain` there. Select boxes, data frames and `st.t
 and `st.html` needs `html.escape`.
 """
 
+import math
 import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -39,3 +40,13 @@ def duration(seconds: float) -> str:
 
 def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"
+
+
+def deviations(value: float) -> str:
+    """A distance from solvent, to one decimal place."""
+    return "–" if math.isnan(value) else f"{value:z,.1f}"
+
+
+def objects(count: float) -> str:
+    """A count, or a mean of counts."""
+    return f"{count:,.1f}".removesuffix(".0")

@@ -16,9 +16,10 @@ from oddwell.rejection.methods import METHODS, make_rejector
 from oddwell.results.assays import METHODS_WITH_A_RATE
 from oddwell.results.decisions import Results
 from oddwell.results.runs import run_view
+from oddwell.wording import percent
 from oddwell_dashboard.views.thresholds import of_rejector
 from tests.support.browser import words
-from tests.support.lab import ASSAY, decisions, screen, write_table
+from tests.support.lab import ASSAY, TRAINED, decisions, screen, write_table
 from tests.support.servers import PASSWORD, free_port
 
 PAGES = ("runs", "plates", "phenotypes", "compounds", "models")
@@ -60,17 +61,25 @@ def test_the_pages_agree_with_the_decisions(ledger, pictures, view):
     assert "Solvent controls:" in words(plates)
     links = [link.proto.query_string for link in plates.get("page_link")]
     assert links == [f"assay={ASSAY}&image={id_}" for id_ in table.image_id[table.well == "B02"]]
-    shares, _ = drawn_wells(view(settings, "plates", colour="share", share="novel"))
-    for well, share in (table.outcome == "novel").groupby(table.well).mean().items():
-        assert f"Images called novel {share:.0%}" in shares[well][1]
+    measured = Results(run_view(ledger, run)).wells().set_index("well")
+    for column, query, text in [
+        (f"fraction_{TRAINED[1]}", {"colour": "fraction", "fraction": TRAINED[1]}, "{:.0%}".format),
+        ("activity", {"colour": "activity"}, "{:z.1f}".format),
+        ("objects", {"colour": "objects"}, "{:g}".format),
+        ("coverage", {"colour": "coverage"}, percent),
+    ]:
+        drawn, _ = drawn_wells(view(settings, "plates", **query))
+        for well, value in measured[column].dropna().items():
+            assert drawn[well][1].split(" · ")[2].endswith(f" {text(value)}")
     assert "Novelty" in drawn_wells(view(settings, "plates", colour="novelty"))[0]["D03"][1]
 
     doses = Results(run_view(ledger, run)).compounds()
     hits, best = words(view(settings, "compounds")), doses[doses.hit_rank == 1].iloc[0]
-    assert f"1 newcide {best.hit_evidence} {best.ec50_note}" in hits
+    assert best.compound == "newcide"
+    assert f"novel Family {best.family} Hit 1 {best.hit_evidence} {best.ec50_note}" in hits
     said = words(view(settings, "compounds", show="all", compound="007"))
     for dose in doses[doses.compound == "007"].itertuples():
-        assert f"{dose.dose:g} µM {dose.call} 1" in said
+        assert f"{dose.dose:g} µM 1 {dose.activity:z.1f} {dose.call}" in said
 
     models = words(view(settings, "models"))
     assert "Version 1 is active" in models
@@ -116,7 +125,7 @@ def test_loose_images_show_with_their_calls(ledger, pictures, view, tmp_path):
     novel = (table.outcome == "novel").sum()
     assert f"D 10 {novel / 10:.0%}" in words(view(ledger.settings, "phenotypes", by="compound"))
     (call,) = Results(run_view(ledger, "photos")).compounds().call
-    assert f"no dose {call} 10" in words(view(ledger.settings, "compounds", show="all"))
+    assert f"no dose 10 {call}" in words(view(ledger.settings, "compounds", show="all"))
 
 
 def test_every_page_says_what_to_do_next(ledger, pictures, corner, view, tmp_path):

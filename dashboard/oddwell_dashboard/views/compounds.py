@@ -1,25 +1,30 @@
-"""The Compounds page: the hit list, and what each compound did at each dose."""
+"""The Compounds page: which are active, what they are like, which are new, and how potent."""
 
-from itertools import accumulate
+import shlex
 
-import pandas as pd
 import streamlit as st
 from markupsafe import Markup
+from streamlit.delta_generator import DeltaGenerator
 
-from oddwell.analysis.compounds import rank_hits, summarise_doses
-from oddwell.analysis.curves import Curve, fit_curves
-from oddwell.results.compounds import Compounds
+from oddwell.analysis.activity import FALSE_DISCOVERY_RATE
+from oddwell.analysis.compounds import summarise_doses
+from oddwell.results.answers import Overview, best_first, is_owed, overview, series_of
+from oddwell.results.compounds import Compounds, most_active
 from oddwell.results.decisions import Results
 from oddwell.results.runs import RunView
 from oddwell.terms import RunState
-from oddwell.wording import counted
+from oddwell.wording import counted, percent
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
-from oddwell_dashboard.views import doses, parts
+from oddwell_dashboard.views import compound_list, doses, parts
 
 ROWS_A_PAGE = 10
-NOVEL_WELLS_RANKED = 2500  # compounds are taken, most often novel first, until they hold this many
-LISTS = {"hits": "Novel hits", "all": "All compounds"}
+LISTS = {"hits": "Hits", "actives": "Actives", "all": "All"}
+NEXT_STEP = Markup(
+    '<p class="muted">With no model, families group the compounds that look alike, but none has '
+    "a mode or can be new. Next, <code>oddwell learn {}</code> makes the plate map's reference "
+    "compounds the first phenotypes. Or name groups of images under Review.</p>"
+)
 
 
 def render() -> None:
@@ -28,106 +33,82 @@ def render() -> None:
     controls = st.container(horizontal=True, vertical_alignment="bottom")
     with controls:
         run = parts.choose_run(runs)
-    parts.note_if_incomplete(run)
-    if run.version_id is None:
-        return
-    compounds = Compounds(run, with_solvent=False)
-    hits = _hits(compounds)
+    counts = overview(run)
+    _show_answer(run, counts)
     with controls:
-        usual = "hits" if len(hits) else "all"
+        usual = "hits" if counts.hits else "actives" if counts.active else "all"
         listing = shell.switch("Show", LISTS, "show", default=usual, resets=("compound",))
         search = st.text_input("Find a compound", width=220).strip()
-    body = st.container()
-    if listing == "hits" and not search:
-        page = _page_of_hits(hits, run.id)
+    body = st.container()  # for the list, above its page numbers
+    if listing == "all" or search:
+        page = parts.page_of_compounds(Compounds(run, with_solvent=False), search, ROWS_A_PAGE)
     else:
-        page = parts.page_of_compounds(compounds, search, ROWS_A_PAGE)
+        page = _page_of_ranked(run, counts, listing)
     if page:
         with controls:
             st.space("stretch")
             parts.downloads(run, "compound")
-        with body:
-            _show(run, page, hits, None if search else st.query_params.get("compound"))
+        _show(run, page, None if search else st.query_params.get("compound"), body)
 
 
-def _hits(compounds: Compounds) -> pd.DataFrame:
-    """By compound. A finished run's are cached by its finishing time, which any change renews."""
-    run = compounds.run
-    if run.state != RunState.FINISHED:
-        return _rank(compounds)
-    return _cached_rank(compounds, (run.id, run.finished_at))
+def _show_answer(run: RunView, counts: Overview) -> None:
+    if counts.compounds:
+        st.html(Markup('<p class="answer">{}</p>').format(_answer(run, counts)))
+    if run.version_id is None and counts.judged and not run.assay.active:
+        parts.note_if_unfinished(run)
+        st.html(NEXT_STEP.format(shlex.quote(run.name)))
+    else:
+        parts.note_if_incomplete(run)
+    if not counts.compounds and run.state != RunState.FINISHED:
+        st.caption("Actives, hits and curves come when the run has finished.")
 
 
-@st.cache_resource(max_entries=8, show_spinner=False)
-def _cached_rank(_compounds: Compounds, identity: tuple) -> pd.DataFrame:
-    return _rank(_compounds)
-
-
-def _rank(compounds: Compounds) -> pd.DataFrame:
-    novel = compounds.most_novel(NOVEL_WELLS_RANKED + 1)
-    fitting = sum(held <= NOVEL_WELLS_RANKED for held in accumulate(novel.values()))
-    names = list(novel)[: max(fitting, ROWS_A_PAGE)]
-    hits = rank_hits(Results(compounds.run, names).replicates()).set_index("compound")
-    hits.attrs["cut_at"] = len(names) if len(names) < len(novel) else None
-    return hits
-
-
-def _overview(hits: pd.DataFrame) -> str:
-    if cut_at := hits.attrs["cut_at"]:
-        return f"Only the {cut_at:,} most often novel are ranked here. The download ranks all."
-    return f"{counted(len(hits), 'novel hit')}, {hits.reproducible.sum():,} of them reproduced."
-
-
-def _page_of_hits(hits: pd.DataFrame, run_id: int) -> list[str]:
-    if hits.empty:
-        st.info("No compound of this run gives a novel phenotype.", icon=":material/info:")
-    return list(parts.page_of(hits.index.tolist(), ROWS_A_PAGE, f"hits-{run_id}"))
-
-
-def _show(run: RunView, page: list[str], hits: pd.DataFrame, asked: str | None) -> None:
-    wanted = (*page, asked) if asked else tuple(page)  # a link may name one of another page
-    results = Results(run, wanted)
-    wells = results.replicates()
-    summary, curves = summarise_doses(wells), fit_curves(wells, results.solvent)
-    picked = shell.recall("compound", list(dict.fromkeys([*page, *summary.compound])))
-    colours = call_colours(run.assay)
-    latest = {curve.compound: curve for curve in curves}
-    rows = [
-        (
-            hits["rank"].get(name, ""),
-            Markup("<b>{}</b>").format(name),
-            _strip(summary[summary.compound == name], colours),
-            hits.evidence.get(name, ""),
-            _potency(latest.get(name)),
+def _answer(run: RunView, counts: Overview) -> Markup:
+    compounds = counted(counts.compounds, "compound")
+    new = Markup("<b>{:,} new</b>").format(counts.hits)
+    if not counts.judged:
+        lack = "too few usable" if Compounds(run).has_solvent() else "no"
+        return Markup("{}{}. Activity cannot be judged: the run has {} solvent wells.").format(
+            compounds, Markup(": {} by their calls").format(new) if run.version_id else "", lack
         )
-        for name in page
-    ]
-    st.caption(f"{_overview(hits)} Click a row to see its doses.")
-    headers = ("Hit", "Compound", "Call by rising dose", "Evidence of novelty", "Potency")
-    seen = {
-        call
-        for row in summary.to_dict("records")
-        for call in (row["call"], *doses.votes(row, colours))
-    }
-    legend = markup.legend(markup.chip(call, colours) for call in colours if call in seen)
-    markup.picker(markup.table(headers, rows, picks=page, picked=picked) + legend, "compound")
+    answer = Markup("{}: <b>{:,} active</b> at a {} false-discovery rate{}.").format(
+        compounds,
+        counts.active,
+        percent(FALSE_DISCOVERY_RATE),
+        ", " + new if run.version_id else "",
+    )
+    unjudged = counts.compounds - counts.judged
+    return answer + (f" {unjudged:,} cannot be judged." if unjudged else "")
+
+
+def _page_of_ranked(run: RunView, counts: Overview, listing: str) -> list[str]:
+    total = counts.hits if listing == "hits" else counts.active
+    if not total:
+        st.info(_why_empty(run, counts, listing), icon=":material/info:")
+        return []
+    offset = parts.page_offset(total, ROWS_A_PAGE, f"{listing}-{run.id}")
+    if listing == "hits":
+        return best_first(run, ROWS_A_PAGE, offset, only_hits=True)
+    return most_active(run, ROWS_A_PAGE, offset)
+
+
+def _why_empty(run: RunView, counts: Overview, listing: str) -> str:
+    if not counts.compounds:
+        waits = run.state != RunState.FINISHED or is_owed(run)
+        return "This list is not ready yet." if waits else "This run has no compounds to judge."
+    if listing == "hits":
+        return "No compound of this run is new." if run.version_id else "Hits need a model."
+    return "No compound of this run is active." if counts.judged else "Actives need solvent wells."
+
+
+def _show(run: RunView, page: list[str], asked: str | None, body: DeltaGenerator) -> None:
+    wanted = (*page, asked) if asked else tuple(page)  # a link may name one of another page
+    wells, series = Results(run, wanted).replicates(), series_of(run, wanted)
+    summary, colours = summarise_doses(wells), call_colours(run.assay)
+    picked = shell.recall("compound", list(dict.fromkeys([*page, *summary.compound])))
+    with body:
+        markup.picker(compound_list.table(run, page, picked, series, summary, colours), "compound")
     with st.container(border=True):
-        own = [curve for curve in curves if curve.compound == picked]
+        own = [one for one in series if one.compound == picked]
         its_doses, its_wells = summary[summary.compound == picked], wells[wells.compound == picked]
         doses.show(run, picked, its_doses, own, its_wells, colours)
-
-
-def _strip(summary: pd.DataFrame, colours: dict[str, str]) -> Markup:
-    """At the last time point."""
-    last = summary[summary.timepoint == summary.timepoint.max()]
-    swatches = (
-        markup.swatch(doses.fill(row, colours), f"{doses.name(row)}: {row['call']}")
-        for row in last[: doses.MOST_DOSES].to_dict("records")
-    )
-    return Markup('<span class="strip">{}</span>').format(markup.joined(swatches))
-
-
-def _potency(curve: Curve | None) -> object:
-    if curve is None:
-        return ""
-    return markup.muted(curve.text) if curve.ec50 is None else curve.text

@@ -1,18 +1,21 @@
-"""One compound: its call at each dose, and its dose-response curve."""
+"""One compound: its answers, what it did at each dose, and its curve."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 import streamlit as st
+from markupsafe import Markup
 
-from oddwell.analysis.curves import Curve
 from oddwell.analysis.treatments import dose_text
+from oddwell.results.answers import Series
+from oddwell.results.compounds import look_alikes
 from oddwell.results.runs import RunView
-from oddwell.wording import counted, percent
+from oddwell.wording import EXAMPLES, counted, percent, some
 from oddwell_dashboard import markup, shell
-from oddwell_dashboard.colours import ACCENT, GREY
-from oddwell_dashboard.text import plain
+from oddwell_dashboard.text import deviations, plain
+from oddwell_dashboard.views import curve
+from oddwell_dashboard.views.series import most_telling, q_value, verdict
 
 MOST_DOSES = 50
 
@@ -44,7 +47,7 @@ def show(
     run: RunView,
     compound: str,
     summary: pd.DataFrame,
-    curves: list[Curve],
+    series: list[Series],
     wells: pd.DataFrame,
     colours: dict[str, str],
 ) -> None:
@@ -53,77 +56,73 @@ def show(
         if summary.empty:
             st.caption("None of its wells was imaged.")
             return
-        times = sorted(map(int, summary.timepoint.unique()))
-        time = times[-1]
+        times, told = sorted(map(int, summary.timepoint.unique())), most_telling(series)
+        time = told.timepoint if told and told.timepoint in times else times[-1]
         if len(times) > 1:
             time = shell.choose("Time point", times, "time", default=time, width=110)
-        most_novel = wells[wells.timepoint == time].sort_values("novelty", ascending=False).iloc[0]
-        if most_novel.well:
-            place = {"plate": most_novel.plate, "well": most_novel.well, "time": time}
-            shell.page_link("plates", "See its strangest well", run=run.name, **place)
+        order = ["activity", "novelty"]
+        strongest = wells[wells.timepoint == time].sort_values(order, ascending=False).iloc[0]
+        if strongest.well:
+            place = {"plate": strongest.plate, "well": strongest.well, "time": time}
+            which = "most changed" if strongest[order].notna().any() else "first"
+            shell.page_link("plates", f"See its {which} well", run=run.name, **place)
+    own = [one for one in series if one.timepoint == time]
     left, right = st.columns([6, 5], gap="large")
     with left:
-        _show_table(
-            summary[summary.timepoint == time], colours, "Wells" if most_novel.well else "Images"
-        )
+        for one in own:
+            st.html(_facts(run, one, len(own) > 1, colours))
+        _show_table(run, summary[summary.timepoint == time], colours)
     with right:
-        for curve in (own := [curve for curve in curves if curve.timepoint == time]):
-            st.markdown(f"**{plain(curve.text)}**")
-            st.vega_lite_chart(spec=_chart(curve), alt="The dose-response curve")
-        if not own:
+        for one in own:
+            if one.curve:
+                curve.show(one.curve, has_solvent=one.active is not None)
+        if own and not any(one.curve for one in own):
             st.caption("There is no curve: no usable well has a dose above zero.")
 
 
-def _show_table(summary: pd.DataFrame, colours: dict[str, str], replicates: str) -> None:
-    rows = [
-        (
-            name(row),
-            markup.chip(row["call"], {row["call"]: fill(row, colours)}),
-            f"{row['replicates']:,}"
-            + markup.muted(f" + {row['failed_wells']} failed" if row["failed_wells"] else ""),
-            percent(row["agreement"]),
-            markup.bar(votes(row, colours), colours),
-        )
-        for row in summary[:MOST_DOSES].to_dict("records")
-    ]
-    st.html(
-        markup.table(("Dose", "Call", replicates, "Agreement", "Shares"), rows, numeric=(0, 2, 3))
+def _facts(run: RunView, series: Series, is_one_of_many: bool, colours: dict[str, str]) -> Markup:
+    unit = series.dose_unit
+    doses = "none" if unit is None else f"in {unit}" if unit else "with no unit"
+    alike = None
+    if series.family:
+        names, count = look_alikes(run, series, EXAMPLES)
+        alike = some(names, count) if names else "no other active compound"
+    unexplained = series.unexplained
+    return markup.facts(
+        {
+            "Doses": doses if is_one_of_many else None,
+            "Verdict": Markup("{} {}").format(verdict(series), markup.muted(q_value(series))),
+            "Mode": series.mode and markup.chip(series.mode, colours),
+            "Unexplained": None if unexplained is None else f"{unexplained:.0%} of its effect",
+            "Looks like": alike,
+        }.items()
     )
+
+
+def _show_table(run: RunView, summary: pd.DataFrame, colours: dict[str, str]) -> None:
+    rows = summary[:MOST_DOSES].to_dict("records")
+    columns: dict[str, list[Any]] = {
+        "Dose": [name(row) for row in rows],
+        "Wells" if run.has_wells else "Images": [_replicates(row) for row in rows],
+    }
+    if summary.activity.notna().any():
+        columns["Mean activity"] = [deviations(row["activity"]) for row in rows]
+    numeric = range(len(columns))
+    if run.version_id:
+        columns["Call"] = [_call(row, colours) for row in rows]
+        columns["Shares"] = [markup.bar(votes(row, colours), colours) for row in rows]
+    table = markup.table(list(columns), zip(*columns.values(), strict=True), numeric=numeric)
+    st.html(Markup('<div class="doses">{}</div>').format(table))
     if len(summary) > MOST_DOSES:
         st.caption(f"The download has {counted(len(summary) - MOST_DOSES, 'more dose')}.")
 
 
-def _chart(curve: Curve) -> dict[str, Any]:
-    def layer(mark: dict[str, Any], **columns: Any) -> dict[str, Any]:
-        values = pd.DataFrame(columns).to_dict("records")
-        return {"data": {"values": values}, "mark": {"color": ACCENT} | mark}
+def _replicates(row: Dose) -> Markup:
+    failed = f" + {row['failed_wells']} failed" if row["failed_wells"] else ""
+    return f"{row['replicates']:,}" + markup.muted(failed)
 
-    x = {
-        "field": "dose",
-        "type": "quantitative",
-        "title": f"Dose ({curve.dose_unit})" if curve.dose_unit else "Dose",
-        "scale": {"type": "log", "nice": False, "padding": 16},
-        "axis": {"values": curve.doses.tolist(), "format": ".3~g", "labelOverlap": True},
-    }
-    y = {
-        "field": "response",
-        "type": "quantitative",
-        "title": curve.response_name,
-        "scale": {"domain": [0, 1]},
-        "axis": {"format": "%", "tickCount": 5},
-    }
-    tooltip = [{"field": "dose"}, {"field": "response", "format": ".0%"}, {"field": "wells"}]
-    doses, responses = curve.line
-    points = {"dose": curve.doses, "response": curve.responses, "wells": curve.replicates}
-    layers = [
-        layer({"type": "line"}, dose=doses, response=responses),
-        layer({"type": "circle", "size": 90, "opacity": 1}, **points)
-        | {"encoding": {"tooltip": tooltip}},
-    ]
-    if curve.ec50:
-        rule = {"type": "rule", "strokeDash": [4, 4], "color": GREY}
-        halfway = (curve.bottom + curve.top) / 2
-        layers.append(
-            layer(rule, dose=[curve.ec50], response=[halfway]) | {"encoding": {"y2": {"datum": 0}}}
-        )
-    return {"height": 320, "encoding": {"x": x, "y": y}, "layer": layers}
+
+def _call(row: Dose, colours: dict[str, str]) -> Markup:
+    """With the replicates' agreement, unless it is complete."""
+    agreement = f" {percent(row['agreement'])} agree" if row["agreement"] < 1 else ""
+    return markup.chip(row["call"], {row["call"]: fill(row, colours)}) + markup.muted(agreement)

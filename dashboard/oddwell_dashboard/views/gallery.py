@@ -8,6 +8,7 @@ from markupsafe import Markup
 from oddwell.results.runs import RunView
 from oddwell.results.wells import CalledImage, called_images
 from oddwell.terms import Outcome
+from oddwell.wording import counted, percent
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import figure
@@ -34,7 +35,7 @@ def _show_image(image: CalledImage, colours: dict[str, str]) -> None:
     else:
         st.html('<div class="no-image">No picture</div>')
     site = "" if image.site is None else f"site {image.site}"
-    lines = [*_why(image), image.label and f"Labelled {image.label}"]
+    lines = [*_why(image), _amount(image), image.label and f"Labelled {image.label}"]
     caption = Markup(
         '<div class="caption"><p><b>{}</b>{}</p>{}<p class="muted file" title="{}">{}</p></div>'
     )
@@ -44,6 +45,13 @@ def _show_image(image: CalledImage, colours: dict[str, str]) -> None:
     if image.thumbnail:
         is_called = image.nearest == image.call
         shell.page_link("review", "Correct the call" if is_called else "Review", image=image.id)
+
+
+def _amount(image: CalledImage) -> str | None:
+    if image.coverage is None:
+        return None
+    count = "No count" if image.objects is None else counted(int(image.objects), "object")
+    return f"{count}, {percent(image.coverage)} covered"
 
 
 def _why(image: CalledImage) -> list[str | None]:

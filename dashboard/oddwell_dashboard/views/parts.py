@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import streamlit as st
 
+from oddwell.results.answers import is_owed
 from oddwell.results.compounds import Compounds
 from oddwell.results.export import export
 from oddwell.results.runs import RunView, list_runs
@@ -34,18 +35,29 @@ def require_runs() -> list[RunView]:
 
 def choose_run(runs: list[RunView], label: str = "Run") -> RunView:
     by_name = {run.name: run for run in runs}
-    resets = ("plate", "time", "well", "call", "compound")
+    resets = ("plate", "time", "well", "call", "compound", "show")
     return by_name[shell.choose(label, list(by_name), "run", resets=resets, width=240)]
 
 
 def note_if_incomplete(run: RunView) -> None:
+    note_if_unfinished(run)
     if run.version_id is None:
+        steps = "Name its groups of images under Review, train a model under Models, then rescore"
         st.info(
-            "This run has no calls, because its assay had no model. Name its groups of images "
-            "under Review, train a model under Models, then rescore it under Runs.",
+            "This run has no calls, because its assay had no model. "
+            f"{'Rescore' if run.assay.active else steps} it under Runs.",
             icon=":material/info:",
         )
-    elif run.state != RunState.FINISHED:
+
+
+def note_if_unfinished(run: RunView) -> None:
+    if is_owed(run):
+        st.info(
+            "This run is from before an upgrade. Its activity, hits and curves wait for a worker, "
+            "which `oddwell up` starts.",
+            icon=":material/hourglass_top:",
+        )
+    if run.state != RunState.FINISHED:
         running = run.state == RunState.RUNNING
         state = "is still running" if running else f"is unfinished ({run.state})"
         st.info(f"This run {state}. These are its results so far.", icon=":material/info:")

@@ -1,16 +1,16 @@
 """A plate drawn as a grid of wells."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from markupsafe import Markup
 
 from oddwell.analysis.treatments import dose_text
 from oddwell.plates.wells import Well, plate_shape, row_name
 from oddwell.results.wells import CalledWell
-from oddwell.terms import FAILED, Outcome, Role
+from oddwell.terms import FAILED, REJECTIONS, Outcome, Role
 from oddwell_dashboard import markup
-from oddwell_dashboard.colours import OUTCOMES, ink_on, tint
+from oddwell_dashboard.colours import OUTCOMES, ink_on
+from oddwell_dashboard.views.scales import Scale
 
 USUAL_SHAPE = (8, 12)
 ROLES: dict[str, str] = {Role.NEGATIVE: "solvent control", Role.POSITIVE: "positive control"}
@@ -29,31 +29,6 @@ WELL = Markup(
 )
 FAILURES = {Outcome.UNUSABLE: "no usable image", Outcome.ERROR: "unreadable"}
 KEY = Markup('<span class="chip"><i class="well {}" style="--fill:{}">{}</i>{}</span>')
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Colours wells by a number, from white to one colour."""
-
-    name: str
-    colour: str
-    values: dict[int, float]  # by well id
-    low: float
-    high: float
-    text: Callable[[float], str]
-
-    def fill(self, well_id: int) -> str:
-        if well_id not in self.values:
-            return OUTCOMES[Outcome.PENDING]
-        return tint(self.colour, (self.values[well_id] - self.low) / (self.high - self.low or 1))
-
-    def legend(self) -> Markup:
-        ramp = Markup(
-            '<div class="legend"><span class="chip">{}</span><span class="chip">{}'
-            '<i class="ramp" style="background:linear-gradient(90deg,{},{})"></i>{}</span></div>'
-        )
-        ends = (tint(self.colour, 0), self.colour)
-        return ramp.format(self.name, self.text(self.low), *ends, self.text(self.high))
 
 
 def treatment(well: CalledWell) -> str:
@@ -80,12 +55,16 @@ def grid(
     return frame.format(columns, markup.joined(cells))
 
 
-def key(wells: Sequence[CalledWell]) -> Markup:
+def key(wells: Sequence[CalledWell], scale: Scale | None) -> Markup:
     """What the shapes on this plate mean."""
     calls, roles = {found.call for found in wells if found.images}, {w.role for w in wells}
     grey = OUTCOMES[Outcome.UNSCORED]
     entries = [("control", SIGNS[role], text) for role, text in ROLES.items() if role in roles]
     entries += [("failed", SIGNS[call], text) for call, text in FAILURES.items() if call in calls]
+    if scale:  # the legend of calls is not there to explain their signs
+        entries += [("", SIGNS[call], call) for call in REJECTIONS if call in calls]
+        if any(w.images and w.call not in FAILED and w.id not in scale.values for w in wells):
+            entries.append(("blank", "", "no value"))
     if not all(found.images for found in wells):
         entries.append(("missing", "", "not imaged"))
     return markup.legend(KEY.format(kind, grey, sign, text) for kind, sign, text in entries)
@@ -98,6 +77,8 @@ def _well(well: CalledWell, picked: str, colours: dict[str, str], scale: Scale |
     value = None
     if scale and well.id in scale.values:
         value = f"{scale.name} {scale.text(scale.values[well.id])}"
+    elif scale:
+        kind = kind or "blank"
     return WELL.format(
         kind=f"{kind} {'control' * (well.role in ROLES)}",
         fill=fill,

@@ -1,6 +1,7 @@
 """The Plates page: a plate's wells, and the images of the one that is clicked."""
 
 from collections import Counter
+from math import inf
 
 import streamlit as st
 from markupsafe import Markup
@@ -10,18 +11,17 @@ from oddwell.analysis.controls import FAIL, WARN
 from oddwell.results import calls, wells
 from oddwell.results.runs import PlateView, RunView
 from oddwell.results.wells import CalledWell
-from oddwell.terms import CALLED, FAILED, Outcome
+from oddwell.terms import FAILED, Outcome
 from oddwell.wording import counted, percent
 from oddwell_dashboard import markup, shell
-from oddwell_dashboard.colours import OUTCOMES, call_colours
-from oddwell_dashboard.text import figure, plain
-from oddwell_dashboard.views import gallery, parts, plate_grid
-from oddwell_dashboard.views.plate_grid import Scale
+from oddwell_dashboard.colours import call_colours
+from oddwell_dashboard.text import deviations, objects, plain
+from oddwell_dashboard.views import gallery, parts, plate_grid, scales
+from oddwell_dashboard.views.scales import Scale
 
 LOOSE = "(no well)"
 ANY_CALL = "(any)"
 DENSE = 384  # wells, above which a plate needs more of the page
-COLOURINGS = {"call": "Call", "novelty": "Novelty", "share": "Share"}
 
 
 def render() -> None:
@@ -46,7 +46,7 @@ def render() -> None:
             if len(times) > 1:
                 time = shell.choose("Time point", times, "time", default=time, width=110)
             called = wells.called_wells(run, plates[name].id, time)
-            scale = _choose_scale(run, plates[name].id, time, called)
+            scale = scales.choose(run, called)
         _show_plate(run, plates[name], time, called, scale)
     else:
         _show_loose(run, loose, controls)
@@ -55,27 +55,6 @@ def render() -> None:
 def _plate_title(plate: PlateView) -> str:
     status = plate.verdict["status"] if plate.verdict else None
     return (plate.name or "Unnamed plate") + f" ({status})" * (status in (WARN, FAIL))
-
-
-def _choose_scale(run: RunView, plate_id: int, time: int, called: list[CalledWell]) -> Scale | None:
-    if run.version_id is None:
-        return None
-    colouring = shell.switch("Colour by", COLOURINGS, "colour")
-    if colouring == "call":
-        return None
-    if colouring == "novelty":
-        values = {found.id: found.novelty for found in called if found.novelty is not None}
-        low, high = min(values.values(), default=0), max(values.values(), default=0)
-        return Scale("Novelty", OUTCOMES[Outcome.NOVEL], values, low, high, figure)
-    colours = call_colours(run.assay)
-    options = [call for call in colours if call in CALLED or call not in OUTCOMES]
-    call = shell.choose("Share of", options, "share", width=200)
-    shares = {
-        well_id: share
-        for well_id, tally in calls.by_well(run, plate_id, time).items()
-        if (share := calls.share_of_usable(tally, call)) is not None
-    }
-    return Scale(f"Images called {call}", colours[call], shares, 0, 1, percent)
 
 
 def _show_plate(
@@ -89,36 +68,61 @@ def _show_plate(
     if not called:
         return
     by_name, colours = {found.name: found for found in called}, call_colours(run.assay)
-    most_novel = max(
-        called, key=lambda found: (found.novelty is not None, found.novelty, found.images > 0)
-    )
-    picked = shell.recall("well", list(by_name), default=most_novel.name)
+    picked = shell.recall("well", list(by_name), default=max(called, key=_interest).name)
     left, right = st.columns([5 if len(called) > DENSE else 3, 2], gap="medium")
     with left:
         markup.picker(plate_grid.grid(called, picked, colours, scale), "well")
         tally = Counter(found.call for found in called if found.images and found.call not in FAILED)
         fills = scale.legend() if scale else markup.counted_legend(tally, colours)
-        st.html(fills + plate_grid.key(called))
+        st.html(fills + plate_grid.key(called, scale))
     with right:
         _show_well(run, by_name[picked], time, colours)
+
+
+def _interest(well: CalledWell) -> tuple[bool, float, float, bool]:
+    """Novel wells come first, then the most active."""
+    activity, novelty = (-inf if one is None else one for one in (well.activity, well.novelty))
+    return well.call == Outcome.NOVEL, activity, novelty, well.images > 0
 
 
 def _show_well(run: RunView, well: CalledWell, time: int, colours: dict[str, str]) -> None:
     st.subheader(f"Well {well.name}", anchor=False)
     facts: dict[str, object] = {"Treatment": plate_grid.treatment(well)}
-    if well.images:
+    if well.images and run.version_id:
         pooled = markup.muted(f" from {counted(well.images, 'image')}")
         facts["Call"] = Markup("<b>{}</b>{}").format(markup.chip(well.call, colours), pooled)
     reason = well.reason
     is_novel = well.call == Outcome.NOVEL
-    if is_novel and not calls.by_well(run, well.plate_id, time)[well.id][Outcome.NOVEL]:
+    if (
+        is_novel
+        and not reason
+        and not calls.by_well(run, well.plate_id, time)[well.id][Outcome.NOVEL]
+    ):
         reason = "No image is novel alone, but they are too unusual together."
-    facts |= {"Why": reason, "Expected": well.expected}
+    facts |= {"Why": reason, "Expected": well.expected} | _measures(well, colours)
     st.html(markup.facts([*facts.items(), *(well.extra or {}).items()]))
     if well.images:
         gallery.show(run, (well.id, time), well.images, across=2)
     else:
         st.info("There is no image of this well.")
+
+
+def _measures(well: CalledWell, colours: dict[str, str]) -> dict[str, object]:
+    facts: dict[str, object] = {}
+    if well.activity is not None:
+        facts["Activity"] = deviations(well.activity) + markup.muted(" solvent deviations")
+    shares = markup.joined(
+        Markup("<div>{} {:.0%}</div>").format(markup.chip(name, colours), fraction)
+        for name, fraction in Counter(well.fractions).most_common()
+        if round(fraction, 2)
+    )
+    if shares and well.call == Outcome.NOVEL:
+        shares += markup.muted("These do not explain the well.")
+    facts["Fractions"] = shares or ("no known phenotype" if well.fractions else None)
+    if well.coverage is not None:
+        count = None if well.objects is None else objects(well.objects) + markup.muted(" a field")
+        facts |= {"Objects": count or "cannot be counted", "Coverage": percent(well.coverage)}
+    return facts
 
 
 def _show_loose(run: RunView, images: int, controls: DeltaGenerator) -> None:

@@ -3,13 +3,24 @@
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
 from sqlalchemy import func, select
 
+from oddwell.ledger import features
 from oddwell.ledger.labels import is_current
 from oddwell.ledger.lookup import read_rows
-from oddwell.ledger.tables import Decision, Image, Label, PlateWell, StoredFeatures, WellDecision
+from oddwell.ledger.tables import (
+    Decision,
+    Image,
+    Label,
+    Measures,
+    PlateWell,
+    StoredFeatures,
+    WellDecision,
+)
 from oddwell.results import calls
 from oddwell.results.assays import view_of
+from oddwell.results.decisions import Results
 from oddwell.results.runs import RunView
 from oddwell.terms import LabelKind
 
@@ -22,6 +33,8 @@ class Called:
     runner_up: str | None
     novelty: float | None
     reason: str | None
+    objects: float | None  # of a well, this and the next are means over its fields
+    coverage: float | None
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,8 @@ class CalledWell(Called):
     expected: str | None
     extra: dict[str, str] | None
     images: int  # usable or not; 0 for a well that only the plate map lists
+    activity: float | None
+    fractions: dict[str, float]  # by phenotype
 
 
 @dataclass(frozen=True)
@@ -61,8 +76,12 @@ def called_wells(run: RunView, plate_id: int, timepoint: int) -> list[CalledWell
         .where(PlateWell.plate_id == plate_id)
         .order_by(PlateWell.row, PlateWell.column)
     )
-    rows = read_rows(run.ledger, query)
-    return [_called(CalledWell, run, row, images=images.get(row.id, 0)) for row in rows]
+    table = Results(run).wells([plate_id])
+    measured = table[table.timepoint == timepoint].to_dict("index")
+    return [
+        _called(CalledWell, run, r, images=images.get(r.id, 0), **_numbers(measured.get(r.id, {})))
+        for r in read_rows(run.ledger, query)
+    ]
 
 
 def called_images(
@@ -75,6 +94,9 @@ def called_images(
     query = select(Image.id, Image.file, Image.site, Image.features_id, Image.digest)
     query = query.add_columns(*calls.image_verdict(run)).outerjoin(
         Decision, calls.image_decided(run)
+    )
+    query = query.add_columns(Measures.objects, Measures.coverage).outerjoin(
+        Measures, Measures.features_id == features.id_under(run.network_id)
     )
     if isinstance(which, tuple):
         query = query.where(Image.well_id == which[0], Image.timepoint == which[1])
@@ -95,6 +117,18 @@ def called_images(
         _called(CalledImage, run, r, label=labels.get(r.digest), thumbnail=jpegs.get(r.features_id))
         for r in rows
     ]
+
+
+def _numbers(well: dict[Any, Any]) -> dict[str, Any]:
+    """What was measured, from a row of `Results.wells`."""
+    given = {column: value for column, value in well.items() if pd.notna(value)}
+    fractions = {
+        column.removeprefix("fraction_"): value
+        for column, value in given.items()
+        if column.startswith("fraction_")
+    }
+    numbers = {name: given.get(name) for name in ("activity", "objects", "coverage")}
+    return numbers | {"fractions": fractions}
 
 
 def _called(kind: type[Called], run: RunView, row: Any, **given: object) -> Any:
