@@ -13,7 +13,7 @@ def series(compound, calls, *, doses=(1, 3, 10, 30), **columns):
     return pd.DataFrame(
         {"compound": compound, "dose": dose, "dose_unit": "µM", "timepoint": 0, "role": "sample"}
         | {"outcome": OUTCOMES.get(letter, "known"), "phenotype": PHENOTYPES.get(letter)}
-        | {"novelty": None if letter in "uep" else 1.0}
+        | {"novelty": None if letter in "uep" else 1.0, "activity": 0.0}
         | columns
         for dose, word in zip(doses, calls.split(), strict=False)
         for letter in word

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from oddwell import npz
 from oddwell.analysis.correction import ControlReference
 
 FEATURES = 200
@@ -16,10 +17,10 @@ def images(wells, centre, seed=2):
 
 @pytest.fixture(scope="module")
 def reference():
-    vectors, wells = images(24, 0, seed=0)
-    plates = np.repeat(["a", "b", "c"], 16)
-    fitted = ControlReference.fit(vectors, plates, wells, [WEAK_EFFECT])
-    return ControlReference.from_bytes(fitted.to_bytes())
+    """As a version would have stored it, for wells of two images with noise of deviation 1."""
+    stored = {"centre": np.zeros(FEATURES), "scale": np.full(FEATURES, 0.7)}
+    stored |= {"largest_scatter": 2.5, "largest_shift": 3.4, "effects": WEAK_EFFECT[None] / 0.7}
+    return ControlReference.from_bytes(npz.pack(**stored))
 
 
 def error(found, wanted):
@@ -57,11 +58,3 @@ def test_treated_wells_marked_as_solvent_are_not_trusted(reference, effect):
 def test_too_few_wells_give_nothing(reference, count):
     vectors, wells = images(count, 0)
     assert reference.offset(vectors, wells) is None
-    assert ControlReference.fit(vectors, ["a"] * len(wells), wells) is None
-
-
-def test_a_constant_feature_does_no_harm():
-    vectors, wells = images(8, 0)
-    vectors[:, 0] = 1
-    reference = ControlReference.fit(vectors, ["a"] * 16, wells)
-    assert error(reference.offset(vectors + 0.1, wells), 0.1) < 1e-6

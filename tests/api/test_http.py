@@ -174,8 +174,22 @@ def test_openapi_types_every_answer(api):
         for operation in methods.values()
         for status, answer in operation["responses"].items()
     ]
-    assert len(paths) == 6
+    assert len(paths) == 7
     assert all("$ref" in schema and status != "422" for status, schema in answers)
     assert set(ImageDecision.model_fields) == {*IMAGE_COLUMNS, "extra"}
     assert set(WellDecision.model_fields) == {*WELL_COLUMNS, "extra"}
     assert api.get("/docs").status_code == api.get("/redoc").status_code == 404
+
+
+def test_compounds_and_the_activity_of_wells_are_listed(api, ledger, pictures):
+    body = {"path": str(pictures.plate), "assay": ASSAY, "platemap": str(pictures.platemap)}
+    url = api.post("/runs", json=body).headers["Location"]
+    drain(ledger)
+    compounds = {row["compound"]: row for row in rows(api, f"{url}/compounds", limit=3)}
+    assert [compounds[name]["active"] for name in ("007", "NA", "newcide")] == [True] * 3
+    assert (compounds["newcide"]["mode"], compounds["newcide"]["hit_rank"]) == ("novel", 1)
+    assert compounds["007"]["curve"]["text"].startswith("EC50 below the lowest dose")
+    wells = {row["well"]: row for row in rows(api, f"{url}/wells")}
+    assert wells["B01"]["activity"] > 5 > wells["A01"]["activity"]
+    assert wells["B01"]["fractions"]["no germination"] == 1
+    assert wells["B01"]["coverage"] < wells["A01"]["coverage"]

@@ -26,3 +26,23 @@ def test_known_modes_of_action_are_named_and_others_rejected(real_data, tmp_path
     assert len(calls) == len(tested)
     assert (inside.phenotype == inside.label).mean() > 0.8
     assert outside.outcome.isin(["novel", "ambiguous"]).mean() > 0.5
+
+
+def test_ampicillin_is_active_and_untreated_worms_are_not(real_data, tmp_path):
+    wells = pd.read_csv(real_data / "bbbc010" / "platemap.csv")
+    untreated, column = wells.role == "negative", wells.well.str[1:].astype(int)
+    for name, passed_off in {
+        "a row": wells.well.str.startswith("A"),
+        "a column": (column == 24) & ~wells.well.str.startswith("A"),
+        "scattered": wells.well.isin(["B14", "C17", "D20", "C22"]),
+    }.items():
+        wells.loc[untreated & passed_off, ["compound", "role"]] = name, "sample"
+    wells.to_csv(tmp_path / "map.csv", index=False)
+
+    settings, images = Settings(tmp_path / "home"), real_data / "bbbc010" / "images"
+    options = ("--assay", "worms", "--new-assay", "--platemap", tmp_path / "map.csv", "--wait")
+    oddwell(settings, "submit", images, *options)
+    oddwell(settings, "export", "images", "--level", "compound", "-o", tmp_path / "out.csv")
+    active = pd.read_csv(tmp_path / "out.csv").dropna(subset="active").set_index("compound").active
+    inactive = dict.fromkeys(["a row", "a column", "scattered"], False)
+    assert active.to_dict() == inactive | {"ampicillin": True}

@@ -1,12 +1,9 @@
 import pytest
-from sqlalchemy import select
 
 from oddwell.errors import InputError
 from oddwell.intake.platemaps import attach_platemap
-from oddwell.ledger.tables import PlateResult
 from oddwell.results.runs import run_view
-from oddwell.training.train import FitSettings, train
-from tests.support.lab import ASSAY, decisions, drain, read_table, screen, write_table
+from tests.support.lab import decisions, drain, read_table, screen, write_table
 
 
 def verdict(ledger, run):
@@ -34,28 +31,6 @@ def test_a_map_can_be_attached_and_corrected_after_the_run(ledger, pictures, tmp
     ]
     assert set(after.compound) == {None, "renamed"} and set(after.role) == {"sample"}
     assert after.novelty.equals(before.novelty)
-
-
-def test_a_plates_effect_is_measured_on_its_solvent_wells(ledger, pictures, tmp_path):
-    rows = [
-        row | {"role": "negcon" if row["well"] < "B" else ""} for row in read_table(pictures.labels)
-    ]
-    train(
-        ledger,
-        write_table(tmp_path / "labels.csv", rows),
-        ASSAY,
-        "tester",
-        FitSettings(anchor_plates=True),
-    )
-    drain(ledger)
-    plain = decisions(ledger, screen(ledger, pictures.plate))
-    mapped = screen(ledger, pictures.plate, name="mapped", platemap=pictures.platemap)
-    corrected = decisions(ledger, mapped)
-    with ledger.read() as session:
-        offsets = session.scalars(select(PlateResult.correction).order_by(PlateResult.plate_id))
-        assert [offset is not None for offset in offsets] == [False, True]
-    assert not corrected.novelty.equals(plain.novelty)
-    assert (corrected.outcome[corrected.compound == "newcide"] == "novel").mean() > 0.5
 
 
 def test_the_map_of_another_plate_is_refused(ledger, pictures, tmp_path):

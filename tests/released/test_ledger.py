@@ -7,7 +7,7 @@ from oddwell import Client
 from oddwell.jobs import queue
 from oddwell.ledger.migrate import configuration
 from oddwell.ledger.review_tables import LabelAction
-from oddwell.ledger.tables import Job
+from oddwell.ledger.tables import Job, ModelVersion
 from oddwell.review.labelling import undo
 from tests.support.lab import ASSAY, drain
 from tests.support.review import Screened
@@ -80,3 +80,17 @@ def test_a_released_act_of_labelling_can_be_undone(upgraded):
         action = session.scalars(select(LabelAction).filter_by(kind="unsure")).one()
     assert undo(upgraded, action.id, action.author) == 1
     assert Screened(upgraded, "first").labels([51]) == [None]
+
+
+def test_a_finished_run_gets_its_answers_without_a_worker(client):
+    assert client.decisions("first", "compound").active.notna().any()
+    assert client.decisions("first", "well", version=1).activity.notna().all()
+
+
+def test_the_next_refit_moves_to_the_new_features_and_to_anchoring(upgraded, client):
+    drain(upgraded)
+    assert client.refit(ASSAY).version == 3
+    with upgraded.read() as session:
+        old, *_, new = session.scalars(select(ModelVersion).order_by(ModelVersion.number))
+        assert new.network_id != old.network_id
+        assert new.anchored and new.fit_settings["anchor_plates"]

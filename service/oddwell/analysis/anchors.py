@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oddwell.analysis.profiles import feature_scale
+from oddwell.analysis.profiles import feature_scale, level_columns
 from oddwell.analysis.whitening import contrasts
 
 STRAY = 2.5  # a control this many times farther than usual from its siblings is left out
@@ -18,7 +18,8 @@ class Anchors:
     """A plate's centre is the mean of its solvent wells, drawn towards that of the run.
 
     The pull is strong where plates are alike and the plate has few solvent wells, and whole where
-    it has none (empirical Bayes).
+    it has none (empirical Bayes). Levels are never borrowed, since each plate may have its own
+    exposure: they are NaN where a plate has no well to tell them.
     """
 
     def __init__(
@@ -26,29 +27,32 @@ class Anchors:
         profiles: np.ndarray,
         plates: np.ndarray,
         solvent: np.ndarray,
+        signals: int = 0,
         is_treated: Callable[[np.ndarray], bool] = lambda _: False,
     ) -> None:
         """Wells have `profiles` (n, D), lie on `plates` (n,), and may be `solvent` (n,).
 
         `is_treated` says of a plate's centre (D,) that its controls cannot be solvent.
         """
-        self._profiles, self._plates = profiles, plates
+        self._profiles, self._plates, self._levels = profiles, plates, level_columns(signals)
         self.rows: dict[int, np.ndarray] = {}  # each plate's trusted solvent wells
-        self._means: dict[int, np.ndarray] = {}
+        self._centres: dict[int, np.ndarray] = {}
+        plate_means = []
         marked = np.flatnonzero(solvent)
         if not len(marked):
             return
         scale = feature_scale(profiles[marked[:: 1 + len(marked) // MOST_CONTRASTS]])
-        scatter = 0.0
+        scale[self._levels], scatter = np.inf, 0.0
         for plate in np.unique(plates[marked]).tolist():
             rows = marked[plates[marked] == plate]
             rows = rows[_agreeing(profiles[rows] / scale)]
             if not is_treated(mean := profiles[rows].mean(axis=0, dtype=float)):
-                self.rows[plate], self._means[plate] = rows, mean
+                self.rows[plate] = rows
+                plate_means.append(mean)
                 scatter += float(np.square((profiles[rows] - mean) / scale).sum())
         if not self.rows:
             return
-        counts, means = np.array([*map(len, self.rows.values())]), np.array([*self._means.values()])
+        counts, means = np.array([*map(len, self.rows.values())]), np.array(plate_means)
         self.wells = int(counts.sum())
         self._overall = counts @ means / self.wells
         self._between = 1.0  # the variance of plates over that of wells, where it cannot be seen
@@ -61,8 +65,10 @@ class Anchors:
         return bool(self.rows)
 
     def centre(self, plate: int) -> np.ndarray:
-        weight = self._weight(len(self.rows.get(plate, ())))
-        return weight * self._means.get(plate, 0) + (1 - weight) * self._overall
+        if plate not in self._centres:
+            rows = self.rows.get(plate, np.empty(0, int))
+            self._centres[plate] = self._drawn(rows, self._overall)
+        return self._centres[plate]
 
     def centre_for(self, row: int) -> np.ndarray | None:
         """A solvent well is left out of its own centre. The only one of its run has none."""
@@ -71,10 +77,8 @@ class Anchors:
             return self.centre(plate)
         if self.wells == 1:
             return None
-        profile, weight = self._profiles[row], self._weight(len(own) - 1)
-        siblings = (len(own) * self._means[plate] - profile) / max(len(own) - 1, 1)
-        others = (self.wells * self._overall - profile) / (self.wells - 1)
-        return weight * siblings + (1 - weight) * others
+        others = (self.wells * self._overall - self._profiles[row]) / (self.wells - 1)
+        return self._drawn(own[own != row], others)
 
     def shared_error(self, plates: np.ndarray) -> np.ndarray:
         """The covariance (n, n) of the errors of these plates' centres, over a well's variance."""
@@ -91,6 +95,14 @@ class Anchors:
         return np.vstack(
             [contrasts(self._profiles[rows]) for rows in [*self.rows.values()][::step]]
         )
+
+    def _drawn(self, rows: np.ndarray, overall: np.ndarray) -> np.ndarray:
+        centre, own = overall.copy(), self._profiles[rows]
+        centre[self._levels] = np.nan
+        if len(rows):
+            centre += self._weight(len(rows)) * (own.mean(axis=0, dtype=float) - overall)
+            centre[self._levels] = np.median(own[:, self._levels], axis=0)
+        return centre
 
     def _weight(self, count: int) -> float:
         if len(self.rows) == 1:

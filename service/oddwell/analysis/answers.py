@@ -109,8 +109,8 @@ def _measure(
     variances = screen.errors(rows).diagonal() if screen.own else np.ones(len(rows))
     if screen.own:
         activities = screen.own.noise.activity(screen.own.whiten(effects), variances)
-        for answer, activity in zip(answers, activities.tolist(), strict=True):
-            answer.activity = activity
+        for answer, activity, effect in zip(answers, activities.tolist(), effects, strict=True):
+            answer.activity = activity if effect.any() else None
     if blends is None:
         return
     whitened = blends.whiten(effects)

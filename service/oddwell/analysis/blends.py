@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from oddwell import npz
+from oddwell.analysis.profiles import level_columns
 from oddwell.analysis.whitening import Whitener, contrasts
 
 # What a known effect may leave over, as shares of the energy that is explained.
@@ -18,10 +19,11 @@ LEAST_TOLERANCE = 0.06
 DRIFT_TOLERANCE = 0.13  # more, for each image's worth of noise by which the solvent has moved
 MOST_DRIFT = 2.0
 CHANCE_SHIFT = 4.0  # the solvent seems to move by this many times its sampling error in training
-TOLERANCE_MARGIN = 2.0  # over what held-out groups leave on average
+TOLERANCE_MARGIN = 1.5  # over what held-out groups leave on average
+BOW = 0.09  # of a whole effect's energy: how far its halfway point may lie off the line
 LEAST_SIGNAL = 0.4  # of a direction's squared length, however noisy it is
 PLAIN = 0.85  # a phenotype that explains this much of what the best blend does stands alone
-WHOLE = 0.3  # how far a whole effect is preferred to a part of a stronger one that is much alike
+WHOLE = 0.8  # how far a whole effect is preferred to a part of a stronger one that is much alike
 LARGEST_AMOUNT = 0.7  # the logarithm of a plate's coverage over that of training, as allowed for
 FOLDS = 4
 MOST_ROWS = 4000
@@ -42,6 +44,7 @@ class Blends:
     whiten: Whitener
     directions: np.ndarray  # (k, D)
     errors: np.ndarray  # (k, k) the part of their products that is sampling noise
+    amounts: np.ndarray  # (k,) the logarithm of each one's coverage over the solvent's
     solvent_error: float  # the squared sampling error of `centre`
     signals: int
     tolerance: float = LEAST_TOLERANCE
@@ -56,7 +59,9 @@ class Blends:
         means = np.array([profiles[rows].mean(axis=0, dtype=float) for rows in members])
         variances = whiten.energy / np.array([len(rows) for rows in members])
         errors = np.diag(variances[1:]) + variances[0]
-        return cls(means[0], whiten, whiten(means[1:] - means[0]), errors, variances[0], signals)
+        effects = means[1:] - means[0]
+        amounts = effects[:, -1] * bool(signals)
+        return cls(means[0], whiten, whiten(effects), errors, amounts, variances[0], signals)
 
     def calibrated(
         self, profiles: np.ndarray, codes: np.ndarray, holdouts: np.ndarray, drift: np.ndarray
@@ -91,13 +96,18 @@ class Blends:
         blend = shares @ self.directions
         explained = float(blend @ blend)
         # Other optics move a phenotype as they move the solvent, but by more or by less.
-        shift = self.whiten(centre - self.centre)
+        shift = self.shift(centre - self.centre)
         drift = max(float(shift @ shift) - CHANCE_SHIFT * self.solvent_error, 0)
         shift /= max(float(np.linalg.norm(shift)), 1e-9)
         moved = abs(float((effect - blend) @ shift))
         excused = moved**2 - max(moved - min(shares.sum(), 1) * np.sqrt(drift), 0) ** 2
         tolerance = self.tolerance + DRIFT_TOLERANCE * min(drift / self.whiten.energy, MOST_DRIFT)
         allowance = tolerance * explained + float(shares @ self.errors @ shares) + excused
+        # The line bends where a phenotype changes the amount of specimen more than twofold.
+        midway = (
+            4 * shares * np.maximum(1 - shares, 0) * np.clip(np.abs(self.amounts) - np.log(2), 0, 1)
+        )
+        allowance += BOW * float(midway**2 @ np.square(self.directions).sum(axis=1))
 
         directions = self.directions - np.outer(self.directions @ shift, shift)
         squares = np.maximum(np.square(directions).sum(axis=1), 1e-9)
@@ -106,9 +116,9 @@ class Blends:
         amount = (centre - self.centre)[-1] if self.signals else 0
         gain = np.exp(np.clip(amount, -LARGEST_AMOUNT, LARGEST_AMOUNT) / 2)
         alone = np.maximum(directions @ effect, 0) / (squares * signal)
-        shortfall = np.minimum(alone / gain - 1, 0)
-        nearest = int((squares * signal * (alone**2 - is_whole * WHOLE * shortfall**2)).argmax())
-        if (squares * signal * alone**2)[nearest] > PLAIN * explained:
+        fits, shortfall = squares * signal * alone**2, np.clip(1 - alone / gain, 0, 0.5)
+        nearest = int((fits * (1 - is_whole * WHOLE * shortfall**2)).argmax())
+        if fits[nearest] > PLAIN * explained:
             return Blend(alone / gain * np.eye(len(alone))[nearest], nearest, explained, allowance)
         return Blend(shares / signal / gain, nearest, explained, allowance)
 
@@ -117,19 +127,33 @@ class Blends:
 
         An offset is the solvent's. Other optics move other phenotypes by more or by less.
         """
-        anchored = profiles - offsets
+        anchored, optical = self.centred(profiles, offsets), self._optical(offsets)
         if len(self.directions):
-            pairs = zip(self.whiten(anchored - self.centre), self.whiten(offsets), strict=True)
+            pairs = zip(self.whiten(anchored - self.centre), self.whiten(optical), strict=True)
             for row, (effect, shift) in enumerate(pairs):
                 shares = nnls(self.directions.T, effect)[0]
                 most = min(shares.sum(), 1)
                 further = (effect - shares @ self.directions) @ shift / max(shift @ shift, 1e-9)
-                anchored[row] -= offsets[row] * np.clip(further, -most, most)
+                anchored[row] -= optical[row] * np.clip(further, -most, most)
         return anchored
+
+    def centred(self, profiles: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Where a plate's exposure is unknown, its images are taken to be as bright as solvent."""
+        return np.where(np.isnan(offsets), self.centre, profiles - offsets).astype(np.float32)
+
+    def shift(self, offset: np.ndarray) -> np.ndarray:
+        """How far a plate's solvent has moved, whitened."""
+        return self.whiten(self._optical(offset))
+
+    def _optical(self, offsets: np.ndarray) -> np.ndarray:
+        """Without the exposure, which moves every phenotype alike."""
+        offsets = offsets.copy()
+        offsets[..., level_columns(self.signals)] = 0
+        return offsets
 
     def is_treated(self, centre: np.ndarray) -> bool:
         """Whether wells with this mean (D,) show a known phenotype other than the solvent's."""
-        shift = self.whiten(centre - self.centre)
+        shift = self.shift(centre - self.centre)
         blend = self.explain(shift, self.centre)
         return bool(blend.shares.sum() > 0.5 and blend.explained > 0.6 * shift @ shift)
 

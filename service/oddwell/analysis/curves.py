@@ -6,15 +6,15 @@ import numpy as np
 
 from oddwell.analysis.treatments import dose_text
 
-FITTED, ABOVE, BELOW = "fitted", "above the top dose", "below the lowest dose"
+FITTED, ABOVE, BELOW = "fitted", "no plateau by the top dose", "below the lowest dose"
 TOO_FEW, NO_TREND, INACTIVE = "too few doses", "no steady change with dose", "not active"
 FEWEST_DOSES = 3
-SLOPES = np.geomspace(0.5, 5, 9)
+SLOPES = np.geomspace(0.5, 4, 10)
 USUAL_SLOPE, SLOPE_SPREAD = 1.3, 0.6  # a prior on its logarithm, which a few doses outweigh
 MIDPOINTS, REACH = 81, 2.5  # the grid goes this far past the doses, in natural logarithms
 SOLVENT_WEIGHT = 8  # in wells: how firmly the solvent holds one end of the curve at zero
-LEAST_RISE = 2.0  # over the doses, in deviations of the points from their curve
-MOST_DOUBT = 0.3  # the chance that the midpoint lies outside the doses
+LEAST_RISE = 3.0  # in deviations of a well, where no solvent has shown the compound to be active
+MOST_DOUBT = 0.3  # the chance that a midpoint said to lie below the doses does not
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,9 @@ def fit_curve(doses: np.ndarray, responses: np.ndarray, unit: str, active: bool 
     status = FITTED
     if active and np.interp(lowest, midpoints, below) > 1 - MOST_DOUBT:
         status = BELOW
-    elif rise < LEAST_RISE * np.sqrt(variance * (2 / counts.mean() if active else 4)) / 2:
+    elif rise < np.sqrt(variance) * (1 if active else LEAST_RISE):
         return Curve(*points, NO_TREND)
-    elif np.interp(highest, midpoints, below) < 1 - MOST_DOUBT:
+    elif high > highest and middle > np.log(levels[-2]):  # the top of the curve is a guess
         status = ABOVE
     elif middle < lowest:
         status = BELOW

@@ -25,3 +25,8 @@ def signals_of(levels: np.ndarray, coverage: np.ndarray) -> np.ndarray:
     span = np.maximum(span, 0.001 * mean)
     positive = np.column_stack([mean, span, coverage + LEAST_COVERAGE]).clip(min=1e-12)
     return np.log(positive).astype(np.float32)
+
+
+def level_columns(signals: int) -> slice:
+    """Those of a profile that follow the exposure: every signal but the coverage."""
+    return slice(-signals, -1) if signals else slice(0)

@@ -10,7 +10,7 @@ import pandas as pd
 from oddwell.analysis.activity import Evidence, Noise
 from oddwell.analysis.anchors import Anchors
 from oddwell.analysis.blends import Blend, Blends
-from oddwell.analysis.profiles import feature_scale
+from oddwell.analysis.profiles import feature_scale, level_columns
 from oddwell.analysis.whitening import Whitener, contrasts
 from oddwell.terms import Role
 
@@ -58,8 +58,10 @@ class Screen:
         self._plates, self._images = self.wells.plate.to_numpy(), self.wells.images.to_numpy()
         solvent = (self.wells.role == Role.NEGATIVE).to_numpy()
         guard = [self.blends.is_treated] if self.blends else []
-        self.anchors = Anchors(self.profiles, self._plates, solvent, *guard)
+        self.anchors = Anchors(self.profiles, self._plates, solvent, self.signals, *guard)
         if not self.anchors:
+            self._scale = feature_scale(self.profiles[:MOST_DIFFERENCES])
+            self._scale[level_columns(self.signals)] = np.inf
             return
         # With few solvent wells, replicates show the noise too, and failing those nearby doses.
         differences = self.differences(ENOUGH_DIFFERENCES, ["treatment", "series"])
@@ -82,10 +84,10 @@ class Screen:
     def effects(self, rows: np.ndarray) -> np.ndarray:
         """Wells less their centres (n, D). With no solvent, they are only scaled."""
         if not self.anchors:
-            return self.profiles[rows] / feature_scale(self.profiles[:MOST_DIFFERENCES])
+            return self.profiles[rows] / self._scale
         centres = (self.anchors.centre_for(row) for row in rows.tolist())
         pairs = zip(self.profiles[rows], centres, strict=True)
-        return np.array([0 * own if centre is None else own - centre for own, centre in pairs])
+        return np.nan_to_num([0 * own if centre is None else own - centre for own, centre in pairs])
 
     def errors(self, rows: np.ndarray) -> np.ndarray:
         """The covariance (n, n) of the noise of some wells' effects, over a usual well's."""
@@ -110,7 +112,7 @@ class Screen:
         """How far a plate's solvent lies from that of training, in its wells' usual distances."""
         if not self.blends or not self.known or plate not in self.anchors.rows:
             return None
-        shift = self.blends.whiten(self.anchors.centre(plate) - self.blends.centre)
+        shift = self.blends.shift(self.anchors.centre(plate) - self.blends.centre)
         return float(np.sqrt(shift @ shift / self.known.noise.energy))
 
     def differences(self, enough: int, units: Sequence[str]) -> np.ndarray:

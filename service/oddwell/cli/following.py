@@ -66,8 +66,9 @@ def show_run(ledger: Ledger, name: str) -> None:
     _show_plates(ledger, name)
     show_compounds(ledger, name)
     if status.state == RunState.FINISHED and model == "no model":
-        say(f"\nTo make its references the first phenotypes: oddwell learn {shlex.quote(name)}")
-        say("Or name its groups on the dashboard's Review page.")
+        say("\nName its groups on the dashboard's Review page, or train and then rescore it.")
+        if overview(run_view(ledger, name)).judged:
+            say(f"Or make its references the first phenotypes: oddwell learn {shlex.quote(name)}")
     show_errors(ledger, status)
 
 

@@ -220,8 +220,10 @@ def _measured(run: RunView) -> ColumnElement[bool]:
 
 def _mean_amount(amount: Any) -> Any:
     """Over a well's usable fields or, in one that has been cleared or lost, over them all."""
-    sound = case((Decision.outcome.is_distinct_from(Outcome.UNUSABLE), amount))
-    return func.coalesce(func.avg(sound), func.avg(amount)).label(amount.name)
+    is_sound = Decision.outcome.is_distinct_from(Outcome.UNUSABLE)
+    has_sound = func.count(case((is_sound, Measures.coverage))) > 0
+    mean = case((has_sound, func.avg(case((is_sound, amount)))), else_=func.avg(amount))
+    return mean.label(amount.name)
 
 
 def _answer_columns(series: Series) -> dict[str, Any]:

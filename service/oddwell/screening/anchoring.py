@@ -62,7 +62,8 @@ def _changes(ledger: Ledger, run_id: int, scorer: Scorer) -> list[dict[str, Any]
 
 
 def _widening(session: Session, scorer: Scorer, offsets: dict[int, Offsets]) -> float:
-    model = scorer.anchored and scorer.anchored.images
+    assert scorer.anchored and scorer.blends
+    model = scorer.anchored.images
     query = select(Image.plate_id, Image.well_id, Image.timepoint).join(PlateWell)
     query = query.add_columns(read := features.id_under(scorer.network_id))
     query = query.where(Image.plate_id.in_(offsets), PlateWell.role == Role.NEGATIVE)
@@ -76,7 +77,7 @@ def _widening(session: Session, scorer: Scorer, offsets: dict[int, Offsets]) -> 
     if not isinstance(model, PrototypeRejector) or len(solvent) < FEWEST_IMAGES:
         return 1
     ids, shifts = zip(*solvent, strict=True)
-    return model.widening(load_profiles(session, ids)[0] - np.array(shifts))
+    return model.widening(scorer.blends.centred(load_profiles(session, ids)[0], np.array(shifts)))
 
 
 def _store(session: Session, rows: Iterable[dict[str, Any]]) -> None:

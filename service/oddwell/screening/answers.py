@@ -96,7 +96,7 @@ def _answer(run: RunView) -> Answers:
         screen.wells["activity"] = [answer.activity for answer in answers]
         for well, answer in zip(screen.wells.itertuples(), answers, strict=True):
             key = {"well_id": well.well_id, "timepoint": timepoint}
-            fractions = _fractions(known, answer) or by_images.get((*key.values(),))
+            fractions = _fractions(known, answer) or by_images.get((well.well_id, timepoint))
             wells.append(key | {"activity": answer.activity, "fractions": fractions})
             is_pending = (*key.values(), Outcome.PENDING) in decided
             if known.calls_wells and answer.nearest is not None and not is_pending:
@@ -153,16 +153,20 @@ def _image_shares(run: RunView) -> dict[tuple[int, int], dict[str, float]]:
 
 
 def _fractions(known: Knowledge, answer: WellAnswer) -> dict[str, float] | None:
-    if answer.shares is None:
+    """None for a new effect too: the known phenotypes that come closest to it are not in it."""
+    if answer.shares is None or answer.is_new:
         return None
-    shares = np.append(answer.shares, 0 if answer.is_new else max(1 - answer.shares.sum(), 0))
-    return dict(zip(map(str, known.phenotype_ids), shares.round(3).tolist(), strict=True))
+    return dict(zip(map(str, known.phenotype_ids), _shares(answer).round(3).tolist(), strict=True))
+
+
+def _shares(answer: WellAnswer) -> np.ndarray:
+    assert answer.shares is not None
+    return np.append(answer.shares, max(1 - answer.shares.sum(), 0))
 
 
 def _call(known: Knowledge, answer: WellAnswer, is_cleared: bool) -> dict[str, Any]:
     nearest = SOLVENT if answer.nearest is None else answer.nearest
-    shares = np.array([*(_fractions(known, answer) or {}).values()])
-    others = [known.phenotype_ids[at] for at in np.argsort(-shares, kind="stable")]
+    others = [known.phenotype_ids[at] for at in np.argsort(-_shares(answer), kind="stable")]
     others.remove(known.phenotype_ids[nearest])
     return {
         "outcome": Outcome.NOVEL if answer.is_new else Outcome.KNOWN,

@@ -77,9 +77,10 @@ def _hits_by_blends(
         row, likeness = rows[answer.number], answer.likeness
         if likeness and answer.evidence and row["is_novel"] and not row["is_control"]:
             count = len(answer.evidence.rows)
-            support = f"Active in {counted(count, 'well')}" + ", not replicated" * (count == 1)
-            text = f"{support}. Known phenotypes leave {percent(round(likeness.unexplained, 2))} "
-            text += f"of its effect unexplained; {novel[answer.number]} of its wells are novel."
+            text = f"Novel in {novel[answer.number]} of {counted(len(answer.rows), 'well')}"
+            text += ", not replicated. " if count == 1 else ". "
+            share = percent(round(likeness.unexplained, 2))
+            text += f"Known phenotypes leave {share} of its effect unexplained."
             found.append((count > 1, likeness.surprise, row["compound"], text))
     hits: dict[str, str] = {}
     for *_, compound, text in sorted(found, reverse=True):

@@ -36,7 +36,8 @@ class Offsets(dict[tuple[int, int], np.ndarray]):
 
     def is_like(self, other: "Offsets") -> bool:
         return self.keys() == other.keys() and all(
-            own.shape == other[key].shape and np.allclose(own, other[key], atol=1e-5)
+            own.shape == other[key].shape
+            and np.allclose(own, other[key], atol=1e-5, equal_nan=True)
             for key, own in self.items()
         )
 
@@ -53,7 +54,9 @@ def measure_offsets(
     solvent = (Image.plate_id.in_(plate_ids), PlateWell.role == Role.NEGATIVE)
     for time, wells in load_wells(session, network_id, limits, *solvent).items():
         plates = wells.table.plate.to_numpy()
-        if anchors := Anchors(wells.profiles, plates, np.ones(len(plates)), blends.is_treated):
+        if anchors := Anchors(
+            wells.profiles, plates, np.ones(len(plates)), wells.signals, blends.is_treated
+        ):
             centres: dict[tuple[int, int], np.ndarray | None] = {
                 (id_, OTHER_WELLS): anchors.centre(id_) for id_ in plate_ids
             }

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import select
 
@@ -40,7 +41,7 @@ def judge_plates(
         if screen and row is not None and well.role != Role.SAMPLE:
             profile = screen.profiles[row]
             if screen.known:  # so that Z′ sees the wells as their calls do
-                profile = screen.known.whiten(profile - screen.centre(row))
+                profile = screen.known.whiten(np.nan_to_num(profile - screen.centre(row)))
         return WellCall(
             row=well.row,
             column=well.column,

@@ -53,7 +53,8 @@ def anchor_examples(
             offsets = measure_offsets(session, _plates(images), network_id, limits, rough)
             for image in images.itertuples():
                 offset = offsets[image.plate_id].of(image.timepoint, image.well_id)
-                profiles[image.Index] -= 0 if offset is None else offset
+                if offset is not None:
+                    profiles[image.Index] = rough.centred(profiles[image.Index], offset)
     blends = Blends.fit(own, codes, signals, drift)
     blends = blends.calibrated(own, codes, table.holdout.to_numpy(str), drift)
     return Anchored(own, profiles[len(table) :], blends)

@@ -47,16 +47,17 @@ def label_references(
     await_answers(run)
     wells = _references(run, named)
     inactive = set(wells.compound.dropna()) - {one.compound for one in series_of(run) if one.active}
-    is_solvent = wells.role == Role.NEGATIVE
+    if not (is_solvent := wells.role == Role.NEGATIVE).any():
+        raise InputError(f"Run {run.name!r} has no solvent wells. Mark them in its plate map.")
     notes = [
         f"{compound} is left out: it does not differ from the solvent."
         for compound in sorted(inactive & set(wells.compound[~is_solvent]))
     ]
     treated = wells[~is_solvent & ~wells.compound.isin(inactive)]
-    if not is_solvent.any() or treated.empty:
+    if treated.empty:
         raise InputError(
-            f"Run {run.name!r} needs solvent wells, and a positive control or a --compound that "
-            f"differs from them. {' '.join(notes)}".strip()
+            f"Run {run.name!r} needs a positive control, or a --compound, that differs from its "
+            f"solvent. {' '.join(notes)}".strip()
         )
     strength = treated.groupby(["compound", "dose"], dropna=False).activity.transform("mean")
     strongest = strength.groupby(treated.compound, dropna=False).transform("max")

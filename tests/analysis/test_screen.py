@@ -1,0 +1,133 @@
+"""Made-up profiles, where the truth is known and hundreds of screens are quick."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from oddwell.analysis.activity import FALSE_DISCOVERY_RATE
+from oddwell.analysis.anchors import Anchors
+from oddwell.analysis.answers import SOLVENT, answer_series, answer_wells
+from oddwell.analysis.blends import Blends
+from oddwell.analysis.families import find_families
+from oddwell.analysis.screen import Screen
+from oddwell.analysis.whitening import Whitener, contrasts
+
+WIDTH = 150
+FIRST, SECOND, NEW, DRIFT = 2 * np.random.default_rng(0).normal(size=(4, WIDTH))
+SPREADS = np.geomspace(3, 0.5, WIDTH)  # noise is never the same in all directions
+DOSES = 30 / 3.0 ** np.arange(6)
+
+
+def screen(effects, *, seed=0, solvent=8, plates=2, doses=DOSES, blends=None, drift=0):
+    """Each plate has a series of each effect, with an EC50 of 1. A well has two fields."""
+    random, wells, means = np.random.default_rng(seed), [], []
+    for plate in range(plates):
+        shift = drift * DRIFT + random.normal(size=WIDTH) * SPREADS
+        wells += [(plate, "negative", -1, -1, np.nan)] * solvent
+        means += [shift] * solvent
+        for series, effect in enumerate(effects):
+            for step, dose in enumerate(doses):
+                wells.append((plate, "sample", series, series * len(doses) + step, dose))
+                means.append(shift + effect / (1 + dose**-1.5))
+    table = pd.DataFrame(wells, columns=["plate", "role", "series", "treatment", "dose"])
+    fields = np.array(means) + random.normal(size=(2, len(table), WIDTH)) * SPREADS
+    differences = ((fields[0] - fields[1]) / 2)[table.role == "negative"]
+    return Screen(table.assign(images=2, dose_unit="µM"), fields.mean(0), differences, 0, blends)
+
+
+@pytest.fixture(scope="module")
+def blends():
+    codes = np.repeat([0, 1, 2], 40)
+    noise = np.random.default_rng(1).normal(size=(len(codes), WIDTH)) * SPREADS
+    profiles, no_drift = np.array([0 * FIRST, FIRST, SECOND])[codes] + noise, np.empty((0, WIDTH))
+    fitted = Blends.fit(profiles, codes, 0, no_drift)
+    holdouts = (np.arange(len(codes)) // 2).astype(str)
+    return Blends.from_bytes(fitted.calibrated(profiles, codes, holdouts, no_drift).to_bytes())
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {},
+        {"solvent": 2},
+        {"solvent": 1},
+        {"plates": 1},
+        {"plates": 1, "doses": [30], "solvent": 16},
+    ],
+    ids=["usual", "two controls", "one control", "no replicates", "single wells"],
+)
+def test_the_false_discovery_rate_holds(design):
+    false_shares, found = [], []
+    for seed in range(25):
+        answers = answer_series([screen([FIRST] * 2 + [0 * FIRST] * 12, seed=seed, **design)])
+        active = [answer.active for answer in answers]
+        false_shares.append(sum(active[2:]) / max(sum(active), 1))
+        found += active[:2]
+    assert np.mean(false_shares) <= 1.5 * FALSE_DISCOVERY_RATE  # 25 screens measure it roughly
+    assert np.mean(found) > 0.9
+
+
+def test_one_spoilt_well_makes_no_active():
+    spoilt = screen([0 * FIRST] * 3)
+    spoilt.profiles[8] += 3 * NEW
+    assert [answer.active for answer in answer_series([spoilt])] == [False] * 3
+
+
+def test_without_solvent_activity_is_not_judged_but_potency_is():
+    [answer] = answer_series([screen([3 * FIRST], solvent=0, plates=1)])
+    assert answer.active is None
+    assert answer.curve.ec50 == pytest.approx(1, rel=0.4)
+
+
+@pytest.mark.parametrize("drift", [0, 1])
+def test_blends_and_parts_of_known_effects_are_not_new(blends, drift):
+    effects = [FIRST, SECOND / 2, (FIRST + SECOND) / 2, NEW, NEW / 3, 0 * NEW]
+    screened = screen(effects, blends=blends, drift=drift)
+    *actives, inactive = series = answer_series([screened])
+    assert [one.likeness.is_new for one in actives] == [False, False, False, True, True]
+    assert [one.likeness.blend.nearest for one in actives[:2]] == [0, 1]
+    assert (inactive.active, inactive.likeness) == (False, None)
+    assert [one.curve.ec50 for one in actives] == pytest.approx([1] * 5, rel=0.5)
+
+    wells = answer_wells(screened, series, 0.05)
+    shares = [wells[row].shares[0] for row in actives[0].rows]
+    assert shares == pytest.approx(1 / (1 + actives[0].wells.dose ** -1.5), abs=0.15)
+    solvent = [wells[row] for row in np.flatnonzero(screened.wells.role == "negative")]
+    assert np.mean([well.nearest == SOLVENT and not well.is_new for well in solvent]) > 0.85
+    assert abs(np.mean([well.activity for well in solvent])) < 1
+
+
+def test_compounds_that_look_alike_share_a_family_whatever_their_strength():
+    series = answer_series([screen([FIRST, NEW, FIRST / 3, 0 * NEW, FIRST])])
+    assert find_families(series) == {0: 1, 2: 1, 4: 1, 1: 2}
+
+
+class TestAnchors:
+    def test_no_solvent_well_is_part_of_its_own_centre(self):
+        profiles = np.random.default_rng(0).normal(size=(4, WIDTH))
+        anchors = Anchors(profiles, np.zeros(4, int), np.ones(4))
+        assert anchors.centre_for(0) == pytest.approx(profiles[1:].mean(axis=0))
+        assert Anchors(profiles[:1], np.zeros(1, int), np.ones(1)).centre_for(0) is None
+
+    def test_a_stray_control_and_all_samples_are_left_out(self):
+        profiles = np.random.default_rng(0).normal(size=(30, WIDTH))
+        profiles[5:] += 5 * NEW
+        anchors = Anchors(profiles, np.zeros(30, int), np.arange(30) < 6)
+        assert anchors.centre(0) == pytest.approx(profiles[:5].mean(axis=0))
+
+    def test_a_plate_without_controls_borrows_all_but_the_exposure(self):
+        profiles = np.random.default_rng(0).normal(size=(8, WIDTH))
+        anchors = Anchors(profiles, np.arange(8) // 4, np.arange(8) < 4, signals=3)
+        assert np.flatnonzero(np.isnan(anchors.centre(1))).tolist() == [WIDTH - 3, WIDTH - 2]
+        assert anchors.centre(1)[:-3] == pytest.approx(anchors.centre(0)[:-3])
+
+    def test_controls_that_show_a_known_phenotype_anchor_nothing(self, blends):
+        assert blends.is_treated(FIRST)
+        assert not blends.is_treated(DRIFT)
+
+
+def test_whitening_knows_how_far_new_noise_reaches():
+    noise = np.random.default_rng(0).normal(size=(1040, WIDTH)) * SPREADS
+    noise[:, :-1] += noise[:, 1:]
+    whiten = Whitener.fit(contrasts(noise[:40]), signals=0)
+    assert whiten.energy == pytest.approx(np.square(whiten(noise[40:])).sum(1).mean(), rel=0.15)

@@ -1,0 +1,250 @@
+"""Whole runs of simulated plates that have solvent wells."""
+
+import shutil
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+
+from oddwell import Client
+from oddwell.errors import InputError
+from oddwell.intake.assays import Imaging
+from oddwell.intake.platemaps import attach_platemap
+from oddwell.ledger.database import Ledger
+from oddwell.results.decisions import Results
+from oddwell.results.runs import run_view
+from oddwell.settings import Settings
+from oddwell.simulation.fields import draw_blank, draw_field
+from oddwell.training.train import FitSettings, train
+from tests.support.lab import (
+    ASSAY,
+    NEW,
+    SIZE,
+    TRAINED,
+    decisions,
+    drain,
+    oddwell,
+    read_table,
+    screen,
+    write_table,
+)
+from tests.support.review import Screened
+
+SOLVENT, KNOWN, OTHER = TRAINED
+
+
+def as_it_is(field):
+    return field
+
+
+def next_week(field):
+    """Softer focus, a weaker and crooked lamp, and more noise."""
+    lamp = 0.6 + 0.1 * np.linspace(-1, 1, SIZE)
+    noise = np.random.default_rng(int(field.sum())).normal(0, 12, field.shape)
+    return cv2.GaussianBlur(field, (0, 0), 0.6) * lamp + noise
+
+
+def drawn(look, strength=1.0):
+    return lambda random: draw_field(look, random, size=SIZE, strength=strength)
+
+
+def dimmed(random):
+    return drawn(SOLVENT)(random) / 5
+
+
+def cleared(random):
+    return random.normal(np.median(drawn(SOLVENT)(random)), 20, (SIZE, SIZE))
+
+
+def dark(random):
+    return draw_blank(random, size=SIZE)
+
+
+def plate(folder, compounds, optics=as_it_is, seed=0):
+    """`compounds` gives the ways to draw each one's wells. Returns the options to screen it."""
+    folder.mkdir(parents=True)
+    random, rows = np.random.default_rng(seed), []
+    for letter, (compound, wells) in zip("ABCDEFGH", compounds.items(), strict=False):
+        for column, draw in enumerate(wells, 1):
+            well = f"{letter}{column:02}"
+            rows.append({"well": well, "compound": compound})
+            for site in (1, 2):
+                field = optics(draw(random).astype(np.float32)).clip(0).astype(np.uint16)
+                tifffile.imwrite(folder / f"{folder.name}_{well}_s{site}.tif", field)
+    return {"path": folder, "platemap": write_table(folder.with_suffix(".csv"), rows)}
+
+
+USUAL = {
+    "DMSO": [drawn(SOLVENT)] * 8,
+    "inert": [drawn(SOLVENT)] * 3,
+    "known": [drawn(KNOWN)] * 3,
+    "half": [drawn(KNOWN, 0.5)] * 3,
+    "new": [drawn(NEW)] * 3,
+}
+
+
+def answers(ledger, run):
+    results = Results(run_view(ledger, run))
+    return results.wells().set_index("compound"), results.compounds().set_index("compound")
+
+
+def novelty(ledger, run):
+    return decisions(ledger, run).novelty.tolist()
+
+
+def verdict(ledger, run):
+    return run_view(ledger, run).plates()[0].verdict
+
+
+@pytest.fixture(scope="module")
+def labels(pictures, tmp_path_factory):
+    rows = [
+        row | {"role": "negcon" if row["label"] == SOLVENT else ""}
+        for row in read_table(pictures.labels)
+    ]
+    return write_table(tmp_path_factory.mktemp("labels") / "labels.csv", rows)
+
+
+@pytest.fixture(scope="module")
+def anchored_home(labels, tmp_path_factory):
+    ledger = Ledger(Settings(tmp_path_factory.mktemp("anchored")))
+    train(ledger, labels, ASSAY, "tester")
+    drain(ledger)
+    ledger.engine.dispose()
+    return ledger.settings.home
+
+
+@pytest.fixture
+def lab(anchored_home, tmp_path):
+    ledger = Ledger(Settings(shutil.copytree(anchored_home, tmp_path / "home")))
+    yield ledger
+    ledger.engine.dispose()
+
+
+def assert_usual_answers(ledger, run):
+    wells, compounds = answers(ledger, run)
+    treated = compounds.loc[["inert", "known", "half", "new"]]
+    assert treated.active.tolist() == [False, True, True, True]
+    assert treated["mode"].drop("half").fillna("").tolist() == ["", KNOWN, "novel"]
+    assert treated["mode"]["half"] in (KNOWN, OTHER)  # half the spores grow: much like short tubes
+    assert compounds.hit_rank.dropna().to_dict() == {"new": 1}
+    assert (wells.phenotype["DMSO"] == SOLVENT).mean() > 0.8
+    assert set(wells.outcome["new"]) == {"novel"} and set(wells.phenotype["known"]) == {KNOWN}
+    assert wells[f"fraction_{KNOWN}"]["new"].max() == 0
+    assert wells[f"fraction_{KNOWN}"]["known"].min() > 0.8
+    assert 0.25 < wells[f"fraction_{SOLVENT}"]["half"].mean() < 0.85
+
+
+@pytest.mark.parametrize("optics", [as_it_is, next_week])
+def test_active_like_what_and_new_hold_next_week(lab, tmp_path, optics):
+    run = screen(lab, **plate(tmp_path / "p", USUAL, optics))
+    assert_usual_answers(lab, run)
+    assert (decisions(lab, run).query("compound == 'DMSO'").phenotype == SOLVENT).mean() > 0.8
+    assert verdict(lab, run)["status"] != "fail"
+
+
+def test_it_works_on_postgresql(postgres, labels, tmp_path):
+    ledger = Ledger(Settings(tmp_path, postgres.new_database()))
+    train(ledger, labels, ASSAY, "tester")
+    drain(ledger)
+    assert_usual_answers(ledger, screen(ledger, **plate(tmp_path / "p", USUAL, next_week)))
+    ledger.engine.dispose()
+
+
+def test_a_map_attached_late_corrects_the_run(lab, tmp_path):
+    given = plate(tmp_path / "p", USUAL, next_week)
+    late, timely = screen(lab, given["path"]), screen(lab, name="timely", **given)
+    assert novelty(lab, late) != pytest.approx(novelty(lab, timely), rel=1e-4)
+    attach_platemap(lab, late, given["platemap"])
+    drain(lab)
+    assert novelty(lab, late) == pytest.approx(novelty(lab, timely), rel=1e-4)
+    pd.testing.assert_frame_equal(answers(lab, late)[1], answers(lab, timely)[1])
+
+
+def test_a_dim_stain_and_a_cleared_well_are_hits_and_a_dark_frame_is_not(lab, tmp_path):
+    looks = {"dim": [dimmed] * 2, "clear": [cleared] * 2, "dark": [dark] * 2}
+    wells, compounds = answers(lab, screen(lab, **plate(tmp_path / "p", USUAL | looks)))
+    assert compounds.active[["dim", "clear"]].all() and pd.isna(compounds.active["dark"])
+    assert pd.notna(compounds.hit_rank["dim"])
+    assert set(wells.outcome["dim"]) == {"novel"} and set(wells.outcome["dark"]) == {"unusable"}
+    assert wells.reason["clear"].str.startswith("Cleared").all()
+    assert wells.objects["clear"].tolist() == [0, 0]
+    assert wells.coverage["clear"].max() < 0.01 < wells.coverage["known"].min()
+
+
+@pytest.mark.parametrize("controls", [0, 1, 8])
+def test_one_plates_exposure_changes_nothing(lab, tmp_path, controls):
+    second, found = USUAL | {"DMSO": USUAL["DMSO"][:controls]}, []
+    for gain in (1, 4):
+        folder = tmp_path / f"gain{gain}"
+        given = [
+            plate(folder / "p1", USUAL),
+            plate(folder / "p2", second, lambda field, gain=gain: gain * np.floor(field), seed=1),
+        ]
+        rows = [r | {"plate": g["path"].name} for g in given for r in read_table(g["platemap"])]
+        for one in given:
+            one["platemap"].unlink()
+        run = screen(lab, folder, platemap=write_table(tmp_path / "map.csv", rows))
+        found.append(answers(lab, run)[0])
+    assert found[0].outcome.equals(found[1].outcome)
+    assert found[1].activity.tolist() == pytest.approx(found[0].activity.tolist(), abs=0.05)
+
+
+def test_one_solvent_well_anchors_a_plate_of_actives_and_is_not_judged_by_itself(lab, tmp_path):
+    actives = {"DMSO": [drawn(SOLVENT)], "known": [drawn(KNOWN)] * 6, "new": [drawn(NEW)] * 6}
+    given = plate(tmp_path / "p", actives, next_week)
+    run, plain = screen(lab, **given), screen(lab, given["path"], name="plain")
+    wells, compounds = answers(lab, run)
+    assert compounds["mode"][["known", "new"]].tolist() == [KNOWN, "novel"]
+    assert pd.isna(wells.activity["DMSO"])
+    assert novelty(lab, run)[:2] == pytest.approx(novelty(lab, plain)[:2], rel=1e-4)
+
+
+@pytest.mark.parametrize(("look", "status"), [(KNOWN, "fail"), (NEW, "warn")])
+def test_treated_wells_marked_as_solvent_do_not_pass(lab, tmp_path, look, status):
+    run = screen(lab, **plate(tmp_path / "p", USUAL | {"DMSO": [drawn(look)] * 8}))
+    assert verdict(lab, run)["status"] == status
+
+
+def test_controls_that_the_model_learnt_from_are_not_graded(lab, labels):
+    found = verdict(lab, screen(lab, labels))
+    assert found["status"] == "warn" and "was trained on these solvent" in found["summary"]
+
+
+def test_labels_given_in_review_are_corrected_by_their_plate(lab, tmp_path):
+    taught = USUAL | {"new": [drawn(NEW)] * 6}
+    first = Screened(lab, screen(lab, **plate(tmp_path / "first", taught, next_week)))
+    first.label(first.row("E"), NEW)
+    assert Client(lab.settings.home).refit(ASSAY).outcome == "promoted"
+    run = screen(lab, **plate(tmp_path / "second", USUAL, seed=5))
+    assert answers(lab, run)[1]["mode"]["new"] == NEW
+    assert (decisions(lab, run).query("compound == 'new'").phenotype == NEW).mean() > 0.6
+
+
+def test_no_correct_plates_leaves_the_calls_as_they_are(lab, labels, tmp_path):
+    train(lab, labels, ASSAY, "tester", FitSettings(anchor_plates=False))
+    drain(lab)
+    given = plate(tmp_path / "p", USUAL, next_week)
+    mapped, plain = screen(lab, **given), screen(lab, given["path"], name="plain")
+    assert novelty(lab, mapped) == pytest.approx(novelty(lab, plain), rel=1e-4)
+    assert answers(lab, mapped)[1].active["known"]
+
+
+def test_a_first_day_needs_no_labels_and_one_step_names_its_references(empty_ledger, tmp_path):
+    ledger, looks = empty_ledger, {"twin": [drawn(NEW)] * 3, "ref": [drawn(KNOWN)] * 5}
+    run = screen(ledger, new_assay=Imaging(), **plate(tmp_path / "p", USUAL | looks))
+    wells, compounds = answers(ledger, run)
+    assert compounds.active[["inert", "known", "new"]].tolist() == [False, True, True]
+    assert compounds.family["new"] == compounds.family["twin"] != compounds.family["known"]
+    assert compounds.hit_rank.isna().all() and wells.coverage.notna().all()
+    with pytest.raises(InputError, match="inert is left out"):
+        Client(ledger.settings.home).learn(run, {"inert": "nothing"})
+
+    said = oddwell(ledger.settings, "learn", run, "--compound", "REF=spores").stdout
+    assert "Version 1 of fungus is now active" in said
+    modes = answers(ledger, run)[1]["mode"]
+    assert modes[["known", "half", "new"]].tolist() == ["spores", "spores", "novel"]
+    oddwell(ledger.settings, "export", run, "--level", "compound", "-o", tmp_path / "out.csv")
+    assert {row["active"] for row in read_table(tmp_path / "out.csv")} == {"true", "false", ""}
