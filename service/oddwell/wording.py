@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 from itertools import islice
 
 EXAMPLES = 8
@@ -37,3 +38,7 @@ def storable(text: str) -> str:
 def gist(name: str) -> str:
     """The same for spellings that differ only in case, spacing, encoding or a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".").split())
+
+
+def dose_text(dose: float, unit: str, digits: int = 4) -> str:
+    return f"{Decimal(f'{dose:.{digits}g}'):f} {unit}".rstrip()

@@ -7,11 +7,10 @@ import pandas as pd
 import streamlit as st
 from markupsafe import Markup
 
-from oddwell.analysis.treatments import dose_text
 from oddwell.results.answers import Series
 from oddwell.results.compounds import look_alikes
 from oddwell.results.runs import RunView
-from oddwell.wording import EXAMPLES, counted, percent, some
+from oddwell.wording import EXAMPLES, counted, dose_text, percent, some
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.text import deviations, plain
 from oddwell_dashboard.views import curve

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from oddwell.analysis.treatments import dose_text
 from oddwell.plates.wells import Well, plate_shape, row_name
 from oddwell.results.wells import CalledWell
 from oddwell.terms import FAILED, REJECTIONS, Outcome, Role
+from oddwell.wording import dose_text
 from oddwell_dashboard import markup
 from oddwell_dashboard.colours import OUTCOMES, ink_on
 from oddwell_dashboard.views.scales import Scale

@@ -7,8 +7,9 @@ Both take a row for each well and time point, with `plate`, `well`, `timepoint`,
 import numpy as np
 import pandas as pd
 
-from oddwell.analysis.treatments import CONTROLS, dose_text, gather, total
+from oddwell.analysis.treatments import CONTROLS, gather, total
 from oddwell.terms import FAILED, REJECTIONS, Outcome
+from oddwell.wording import dose_text
 
 MIXED = "mixed"  # the call when no class has more replicates than every other
 NAMING = ["compound", "dose", "dose_unit", "timepoint"]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddwell.analysis.treatments import dose_text
+from oddwell.wording import dose_text
 
 FITTED, ABOVE, BELOW = "fitted", "no plateau by the top dose", "below the lowest dose"
 TOO_FEW, NO_TREND, INACTIVE = "too few doses", "no steady change with dose", "not active"

@@ -34,11 +34,6 @@ def total(wells: pd.DataFrame, amounts: pd.Series) -> np.ndarray:
     return np.bincount(wells["treatment"].to_numpy(int), amounts.to_numpy(float)).astype(int)
 
 
-def dose_text(dose: float, unit: str, digits: int = 4) -> str:
-    number = np.format_float_positional(dose, digits, fractional=False, trim="-")
-    return f"{number} {unit}".rstrip()
-
-
 def _comparable_doses(wells: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Keep the user's unit, unless a compound comes in several."""
     doses = wells["dose"].astype(float)

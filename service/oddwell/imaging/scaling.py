@@ -20,12 +20,14 @@ def scale(canvas: np.ndarray, step: float, target: float) -> np.ndarray:
 
     All its tiles share the scale, and an empty one stays flat.
     """
-    if not np.isfinite(canvas).all():
+    if not np.isfinite(canvas.sum()):
         raise ImageError("some of its pixels are NaN or infinite")
     sample = np.sort(canvas[::3, ::3], axis=None)
     tail = len(sample) // 1000
     low, background, high = sample[[tail, len(sample) // 2, -1 - tail]]
-    noise = np.quantile(np.abs(canvas[::16, 4:] - canvas[::16, :-4]), 0.25)
+    steps = np.sort(np.abs(canvas[::16, 4:] - canvas[::16, :-4]), axis=None)
+    below, part = divmod(len(steps) - 1, 4)
+    noise = steps[below] + part / 4 * (steps[below + 1] - steps[below])  # the lower quartile
     # The last floor hides the rounding that resampling leaves in a constant channel.
     span = max(high - low, NOISE_SPANS * noise, STEP_SPANS * step, 1e-4 * abs(background))
     canvas -= background

@@ -1,6 +1,7 @@
 """What to take off each image's profile, so that its plate's solvent lies where training's did."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from sqlalchemy import select
@@ -18,27 +19,26 @@ OTHER_WELLS = 0  # in place of a well's id
 
 
 class Offsets(dict[tuple[int, int], np.ndarray]):
-    """One plate's, by time point and well id. Each solvent well has its own, made without it."""
+    """One plate's, by time point and well id. Each solvent well has its own, made without it.
+
+    That of a run's only solvent well is all NaN.
+    """
 
     def of(self, timepoint: int, well_id: int | None) -> np.ndarray | None:
         offset = self.get((timepoint, well_id or OTHER_WELLS), self.get((timepoint, OTHER_WELLS)))
-        return offset if offset is not None and len(offset) else None
+        return None if offset is None or np.isnan(offset[0]) else offset
 
     def to_bytes(self) -> bytes:
-        return npz.pack(**{f"{time} {well}": offset for (time, well), offset in self.items()})
+        return npz.pack(keys=[*self], offsets=[*self.values()])
 
     @classmethod
-    def from_bytes(cls, data: bytes | None) -> "Offsets":
-        pairs = (
-            ((name.split(), offset) for name, offset in npz.unpack(data).items()) if data else ()
-        )
-        return cls({(int(time), int(well)): offset for (time, well), offset in pairs})
+    def from_bytes(cls, data: bytes | None) -> Self:
+        arrays = npz.unpack(data or cls().to_bytes())
+        return cls(zip(map(tuple, arrays["keys"].tolist()), arrays["offsets"], strict=True))
 
-    def is_like(self, other: "Offsets") -> bool:
+    def is_like(self, other: Self) -> bool:
         return self.keys() == other.keys() and all(
-            own.shape == other[key].shape
-            and np.allclose(own, other[key], atol=1e-5, equal_nan=True)
-            for key, own in self.items()
+            np.allclose(own, other[key], atol=1e-5, equal_nan=True) for key, own in self.items()
         )
 
 
@@ -63,7 +63,7 @@ def measure_offsets(
             for row, key in enumerate(zip(plates, wells.table.well_id, strict=True)):
                 centres[key] = anchors.centre_for(row)
             for (plate_id, well_id), centre in centres.items():
-                offset = () if centre is None else centre - blends.centre
+                offset = (np.nan if centre is None else centre) - blends.centre
                 offsets[plate_id][time, well_id] = np.array(offset, np.float32)
     return offsets
 

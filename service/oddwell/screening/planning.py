@@ -12,6 +12,7 @@ from oddwell.ledger.tables import Decision, Image, ModelVersion, Plate, PlateWel
 from oddwell.terms import Purpose, Role
 
 IMAGES_TO_READ = 16  # a second's work: little is lost in a crash, and runs interleave finely
+CONTROLS_TO_READ = 6  # they are few, and every worker waits for the last of them
 IMAGES_TO_RESCORE = 1000
 
 Payloads = Iterator[dict[str, Any]]
@@ -26,7 +27,7 @@ def controls(session: Session, run: Run) -> Payloads:
     """A plate's correction comes from its solvent wells, so they are read before any decision."""
     if _version_has(session, run, ModelVersion.anchored, ModelVersion.control_reference):
         solvent = _undecided(run).join(PlateWell).where(PlateWell.role == Role.NEGATIVE)
-        yield from _in_jobs(session, solvent.where(is_unread(run)), IMAGES_TO_READ)
+        yield from _in_jobs(session, solvent.where(is_unread(run)), CONTROLS_TO_READ)
 
 
 def anchors(session: Session, run: Run) -> Payloads:
