@@ -26,7 +26,7 @@ from oddwell.jobs.worker import WORKER_ENVIRONMENT
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger, batches, insert_rows
 from oddwell.ledger.lookup import find_assay, find_run
-from oddwell.ledger.tables import Decision, Image, Job, Label, Refit, Run, StoredFeatures
+from oddwell.ledger.tables import Decision, Image, Job, Label, Measures, Refit, Run, StoredFeatures
 from oddwell.plates.platemap import read_platemap
 from oddwell.plates.survey import FoundImage, Survey
 from oddwell.plates.wells import Well
@@ -100,6 +100,9 @@ def fill_features(ledger, images):
         )
         seeds = session.scalars(seed.order_by(Image.file)).all()
         vectors = features.load_vectors(session, [s.id for s in seeds]).reshape(4, 12, -1)
+        measures = {
+            row.features_id: row._asdict() for row in session.execute(select(Measures.__table__))
+        }
         first_image = session.scalar(select(func.min(Image.id)).where(Image.run_id == run.id))
         first_id = session.scalar(select(func.max(StoredFeatures.id))) + 1
     spread = vectors.std(axis=1).mean(axis=0)
@@ -122,6 +125,10 @@ def fill_features(ledger, images):
         )
         with ledger.write() as session:
             insert_rows(session, StoredFeatures, rows)
+            copied = (seeds[12 * k + int(n) % 12].id for n, k in zip(numbers, kind, strict=True))
+            pairs = zip(numbers.tolist(), copied, strict=True)
+            rows = (measures[id_] | {"features_id": first_id + number} for number, id_ in pairs)
+            insert_rows(session, Measures, rows)
     with ledger.write() as session:
         own = Image.id - first_image + first_id
         digest = select(StoredFeatures.digest).where(StoredFeatures.id == own).scalar_subquery()

@@ -1,5 +1,7 @@
 """Made-up profiles, where the truth is known and hundreds of screens are quick."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,3 +133,42 @@ def test_whitening_knows_how_far_new_noise_reaches():
     noise[:, :-1] += noise[:, 1:]
     whiten = Whitener.fit(contrasts(noise[:40]), signals=0)
     assert whiten.energy == pytest.approx(np.square(whiten(noise[40:])).sum(1).mean(), rel=0.15)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(60))
+def test_any_layout_gives_finite_answers(seed):
+    """Few wells, odd roles and doses, copies of one image, and as few as one phenotype."""
+    random, width = np.random.default_rng(seed), 12
+    count, signals = random.integers(1, 25), random.choice([0, 3])
+    looks = random.normal(size=(random.choice([1, 3, 100]), width)).astype(np.float32)
+    codes = np.repeat(np.arange(random.integers(1, 4)), 3)
+    taught, none = (
+        looks[random.integers(len(looks), size=len(codes))],
+        np.empty((0, width - signals)),
+    )
+    blends = Blends.fit(taught, codes, signals, none).calibrated(
+        taught, codes, codes.astype(str), none
+    )
+    wells = pd.DataFrame(
+        {
+            "plate": random.integers(3, size=count),
+            "role": random.choice(["negative", "sample", "sample", "positive"], count),
+            "series": random.integers(-1, 2, count),
+            "dose": random.choice([np.nan, 0, 1e-9, 1, 3, 10, 1e6], count),
+            "images": random.integers(1, 4, count),
+            "dose_unit": "",
+        }
+    )
+    wells["treatment"] = wells.groupby(["series", "dose"], dropna=False).ngroup()
+    profiles, fields = (
+        looks[random.integers(len(looks), size=n)] for n in (count, 10 * (seed % 2))
+    )
+    screened = Screen(wells, profiles, fields - fields[::-1], signals, blends if seed % 3 else None)
+    series = answer_series([screened])
+    answers = answer_wells(screened, series, 0.05)
+    numbers = [(well.activity, well.p_value) for well in answers]
+    numbers += [well.shares.tolist() for well in answers if well.shares is not None]
+    numbers += [(one.q_value, one.curve and vars(one.curve)) for one in series]
+    assert json.dumps([numbers, find_families(series)], allow_nan=False)
+    assert len(answers) == count

@@ -81,7 +81,7 @@ class Noise:
         apart = float(shared.diagonal().mean() - shared[pairs].mean())
         error = self.scatter * (apart / np.sqrt(count * (count - 1)) + common)
         # The tail is that of chi-squared with two degrees of freedom: noise in few directions.
-        return Evidence(rows, energy, error, min(float(np.exp(-1 - energy / error)), 1.0))
+        return Evidence(rows, energy, error, float(np.exp(-max(1 + energy / error, 0))))
 
     def test_series(self, effects: np.ndarray, errors: np.ndarray, doses: np.ndarray) -> Evidence:
         """The best evidence among the top few doses, the lowest few, and all of them."""

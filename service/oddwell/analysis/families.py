@@ -19,7 +19,9 @@ def find_families(series: Sequence[SeriesAnswer]) -> dict[int, int]:
         actives = sorted(together, key=lambda one: one.q_value or 0)[:MOST_COMPOUNDS]
         screen, effects, noises = actives[0].screen, [], []
         # The solvent wells are too few to show all the ways in which replicates differ.
-        whiten = Whitener.fit(screen.differences(MOST_COMPOUNDS, ["treatment"]), screen.signals)
+        replicates = screen.differences(MOST_COMPOUNDS, ["treatment"])
+        noise = replicates if len(replicates) > 1 else screen.differences(2, ["series"])
+        whiten = Whitener.fit(noise, screen.signals)
         for one in actives:
             rows = one.rows[one.evidence.rows if one.evidence else ...]
             effects.append(whiten(screen.effects(rows).mean(axis=0)))

@@ -101,9 +101,11 @@ def _pages(ledger: Ledger, run: RunView, network_id: int) -> Iterator[Sequence[R
 def _anchor(ledger: Ledger, run: RunView, assay: Assay) -> None:
     from oddwell.screening.anchoring import anchor_unscored
     from oddwell.screening.rereading import read_solvent_again
+    from oddwell.screening.scorer import load_scorer
 
-    read_solvent_again(ledger, assay.id, assay.network_id or 0, Image.run_id == run.id)
-    anchor_unscored(ledger, run.id, assay.active_version_id or 0)
+    if (scorer := load_scorer(ledger, assay.active_version_id)).anchored:
+        read_solvent_again(ledger, assay.id, scorer.network_id, Image.run_id == run.id)
+        anchor_unscored(ledger, run.id, scorer.version_id)
 
 
 def _decided_again(
