@@ -32,22 +32,21 @@ from oddwell.plates.survey import FoundImage, Survey
 from oddwell.plates.wells import Well
 from oddwell.results.export import export
 from oddwell.screening import runs
-from oddwell.screening.planning import IMAGES_TO_READ
 from oddwell.settings import Settings
 from oddwell.training.refit import request_refit
-from oddwell.training.train import train
-from tests.support.lab import ASSAY, drain, draw_pictures, screen, write_table
+from oddwell.training.train import FitSettings, train
+from tests.support.lab import ASSAY, TRAINED, drain, draw_pictures, screen, write_table
 
 RUN = "large"
 SITES = 4
 WELLS = [Well(row, column) for row in range(16) for column in range(24)]
-CLAIMS = 2000
+CLAIMS = 1000
 LABELLED_SHARE = 10  # one known image in this many is labelled for the refit
 
 
 def prepare(ledger, images):
     pictures = draw_pictures(ledger.settings.home / "pictures")
-    train(ledger, pictures.labels, ASSAY, "benchmark")
+    train(ledger, pictures.labels, ASSAY, "benchmark", FitSettings(control=TRAINED[0]))
     drain(ledger)
     screen(ledger, pictures.plate, name="seed")
     rows = [
@@ -81,7 +80,9 @@ def registration(ledger, images):
 
 def claiming(ledger, images):
     """A fixed number of jobs from the whole backlog, so its time should not grow."""
-    for _ in range(min(CLAIMS, images // IMAGES_TO_READ)):
+    with ledger.read() as session:
+        waiting = queue.count_queued(session, CLAIMS)
+    for _ in range(waiting):
         with ledger.write() as session:
             job = queue.claim(session, "benchmark", 60)
         with ledger.write() as session:
@@ -148,7 +149,7 @@ def _tiny_jpeg():
 
 
 def rescoring(ledger, images):
-    """Image and well decisions and plate verdicts."""
+    """Anchors, image and well decisions, answers and plate verdicts."""
     from oddwell.jobs.worker import Worker
 
     runs.resume(ledger, RUN)
