@@ -87,7 +87,7 @@ def _measurable(
     ids, solvent = images.features_id.tolist(), (images.role == Role.NEGATIVE).to_numpy()
     faults = np.array(limits.judge(features.load_quality(session, ids)), object)
     usable, empty = pd.isna(faults), (faults == BLANK) & ~solvent
-    levels, _ = features.load_measures(session, ids)
+    levels, _ = features.load_measures(session, ids if empty.any() else [])
     if not (usable & solvent).any() or not levels.shape[1]:
         return usable, np.zeros(len(ids), bool)
     darkest = np.median(levels[usable & solvent, :, 0], axis=0)
