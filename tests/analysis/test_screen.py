@@ -172,3 +172,29 @@ def test_any_layout_gives_finite_answers(seed):
     numbers += [(one.q_value, one.curve and vars(one.curve)) for one in series]
     assert json.dumps([numbers, find_families(series)], allow_nan=False)
     assert len(answers) == count
+
+
+def test_a_killers_potency_is_read_from_what_is_left_and_not_from_its_empty_wells():
+    plain = screen([0 * NEW], doses=30 / 3.0 ** np.arange(8))
+    left = 1 / (1 + np.nan_to_num(plain.wells.dose.to_numpy()) ** 1.5)
+    coverage = np.log(left + 0.01) + np.random.default_rng(0).normal(0, 0.1, len(left))
+    profiles = np.c_[plain.profiles + np.outer(left < 0.05, 10 * NEW), 0 * left, 0 * left, coverage]
+    wells, fields = (
+        plain.wells.assign(is_cleared=left < 0.05),
+        np.pad(plain.fields, ((0, 0), (0, 3))),
+    )
+    [killer] = answer_series([Screen(wells, profiles, fields, 3, None)])
+    assert (killer.curve.readout, killer.curve.ec50) == ("coverage", pytest.approx(1, rel=0.4))
+
+
+@pytest.mark.parametrize("solvent", [2, 4, 7])
+def test_a_varied_effect_on_many_wells_does_not_pass_for_noise(solvent):
+    random, count = np.random.default_rng(0), solvent + 50
+    treated = np.arange(count) >= solvent
+    noise = random.normal(size=(count, WIDTH)) * SPREADS * np.where(treated, 3, 1)[:, None]
+    wells = pd.DataFrame({"role": np.where(treated, "sample", "negative"), "series": treated - 1})
+    wells = wells.assign(treatment=wells.series, plate=0, images=1, dose=np.nan)
+    [answer] = answer_series(
+        [Screen(wells, noise + np.outer(treated, 2 * NEW), noise[:0], 0, None)]
+    )
+    assert answer.active

@@ -181,7 +181,7 @@ def test_one_plates_exposure_changes_nothing(lab, tmp_path, controls):
         folder = tmp_path / f"gain{gain}"
         given = [
             plate(folder / "p1", USUAL),
-            plate(folder / "p2", second, lambda field, gain=gain: gain * np.floor(field), seed=1),
+            plate(folder / "p2", second, lambda field, gain=gain: gain * np.floor(field), seed=7),
         ]
         rows = [r | {"plate": g["path"].name} for g in given for r in read_table(g["platemap"])]
         for one in given:
@@ -248,3 +248,22 @@ def test_a_first_day_needs_no_labels_and_one_step_names_its_references(empty_led
     assert modes[["known", "half", "new"]].tolist() == ["spores", "spores", "novel"]
     oddwell(ledger.settings, "export", run, "--level", "compound", "-o", tmp_path / "out.csv")
     assert {row["active"] for row in read_table(tmp_path / "out.csv")} == {"true", "false", ""}
+
+
+def test_new_solvent_wells_beside_those_of_training_are_not_new(lab, pictures, tmp_path):
+    given = plate(tmp_path / "p", {"DMSO": [drawn(SOLVENT)] * 16})
+    for file in pictures.labels.with_name("training").glob("*_A0?_*"):
+        shutil.copy(file, given["path"] / file.name.replace("training", "p"))
+    assert (answers(lab, screen(lab, **given))[0].outcome == "known").mean() > 0.85
+
+
+def test_wells_like_the_solvent_that_was_learnt_from_are_not_new(empty_ledger, tmp_path):
+    wells = {
+        "DMSO": [drawn(SOLVENT)] * 6,
+        "ref": [drawn(KNOWN)] * 5,
+        "inert": [drawn(SOLVENT)] * 12,
+    }
+    run = screen(empty_ledger, new_assay=Imaging(), **plate(tmp_path / "p", wells))
+    Client(empty_ledger.settings.home).learn(run, {"ref": "spores"})
+    assert (answers(empty_ledger, run)[0].phenotype["inert"] == "DMSO").mean() > 0.8
+    assert verdict(empty_ledger, run)["z_prime"] is None

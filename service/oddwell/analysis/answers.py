@@ -1,13 +1,13 @@
 """A run's three questions, answered apart: is it active, like what, and is it new."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from oddwell.analysis.activity import FALSE_DISCOVERY_RATE, Evidence, q_values
-from oddwell.analysis.curves import Curve, fit_curve, responses
+from oddwell.analysis.curves import BELOW, BRIGHTNESS, COVERAGE, Curve, fit_curve, responses
 from oddwell.analysis.screen import Likeness, Screen
 from oddwell.terms import Role
 
@@ -15,6 +15,7 @@ SOLVENT = -1  # in place of a direction's index
 CLEAR_DEVIATIONS = 2.5  # along a direction, for a well to show an effect by itself
 BACKED_DEVIATIONS = 1.0  # or where it and its replicates do so together
 LEAST_PROGRESS = 0.25  # towards a series' whole new effect, for a well to be called new
+LEAST_RATIO_SPREAD = 0.05
 MOST_IN_SERIES = 400  # wells; a control on every plate is tested on a sample
 
 
@@ -92,13 +93,38 @@ def _doses(answer: SeriesAnswer) -> np.ndarray:
 
 def _describe(answer: SeriesAnswer) -> None:
     screen, doses = answer.screen, _doses(answer)
-    effects, space = screen.effects(answer.rows), screen.own
+    effects = screen.effects(answer.rows)
     if answer.active and answer.evidence and screen.known:
         answer.likeness = screen.likeness(answer.rows, answer.evidence)
-    if (dosed := doses > 0).any():
-        effects = space.whiten(effects[dosed]) if space else effects[dosed]
-        along = responses(effects, doses[dosed], space.differences if space else None)
-        answer.curve = fit_curve(doses[dosed], along, answer.wells.dose_unit.iloc[0], answer.active)
+    if (doses > 0).any():
+        answer.curve = _curve(answer, effects, doses)
+
+
+def _curve(answer: SeriesAnswer, effects: np.ndarray, doses: np.ndarray) -> Curve:
+    """By the change in look, unless amount or brightness clearly changes at a lower dose.
+
+    Those two are read as plain ratios. The look of a well changes most as its last cells go.
+    """
+    space, wells, dosed = answer.screen.own, answer.wells, doses > 0
+    unit, seen = wells.dose_unit.iloc[0], dosed & ~np.asarray(wells.get("is_cleared", False))
+    seen = seen if seen.any() else dosed
+    looks = space.whiten(effects[seen]) if space else effects[seen]
+    along = responses(looks, doses[seen], space.differences if space else None)
+    curve = fit_curve(doses[seen], along, unit, answer.active)
+    if not (space and answer.evidence and answer.active and answer.screen.signals):
+        return curve
+    first = effects.shape[1] - answer.screen.signals
+    changes = effects[answer.evidence.rows, first:].mean(axis=0)
+    spreads = np.sqrt(np.square(space.differences * space.whiten.scale)[:, first:].mean(axis=0))
+    spreads = spreads.clip(min=LEAST_RATIO_SPREAD)
+    for signal in np.flatnonzero(np.abs(changes) > np.log(2))[::-1]:
+        ratios = np.exp(effects[dosed, first + signal].clip(max=np.log(100)))
+        along = np.sign(changes[signal]) * (ratios - 1) / spreads[signal]
+        other = fit_curve(doses[dosed], along, unit, True)
+        is_lower = other.interval[1] < (curve.ec50 or np.inf) and curve.status != BELOW
+        if other.ec50 and other.slope > 0 and is_lower:
+            return replace(other, readout=COVERAGE if signal == len(changes) - 1 else BRIGHTNESS)
+    return curve
 
 
 def _measure(

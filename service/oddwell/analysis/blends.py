@@ -48,6 +48,7 @@ class Blends:
     solvent_error: float  # the squared sampling error of `centre`
     signals: int
     tolerance: float = LEAST_TOLERANCE
+    solvent_energy: float = 0  # the squared length of a held-out solvent well, times its images
 
     @classmethod
     def fit(cls, profiles: np.ndarray, codes: np.ndarray, signals: int, drift: np.ndarray) -> Self:
@@ -68,7 +69,7 @@ class Blends:
     ) -> Self:
         """With the tolerance that compounds or wells ask for when they are held out of the fit."""
         cells = np.unique(np.c_[codes.astype(str), holdouts], axis=0, return_inverse=True)[1]
-        left, explained, untreated = [], 0.0, [0.0]
+        left, explained, untreated, energies = [], 0.0, [0.0], []
         for fold in range(FOLDS):
             held = cells % FOLDS == fold
             held &= np.bincount(codes[~held], minlength=codes.max() + 1)[codes] > 1
@@ -82,8 +83,11 @@ class Blends:
                     explained += blend.explained
                 else:
                     untreated.append(over)
+                    energies.append(mean @ mean * len(effects))
         usual = np.sum(np.array(left) - np.median(untreated)) / max(explained, 1e-9)
-        return replace(self, tolerance=max(TOLERANCE_MARGIN * float(usual), LEAST_TOLERANCE))
+        tolerance = max(TOLERANCE_MARGIN * float(usual), LEAST_TOLERANCE)
+        energy = float(np.mean(energies)) if energies else self.whiten.energy
+        return replace(self, tolerance=tolerance, solvent_energy=energy)
 
     def explain(self, effect: np.ndarray, centre: np.ndarray, *, is_whole: bool = False) -> Blend:
         """The best blend for a whitened effect (D,), on a plate whose solvent lies at `centre`.

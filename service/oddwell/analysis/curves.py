@@ -8,6 +8,7 @@ from oddwell.wording import dose_text
 
 FITTED, ABOVE, BELOW = "fitted", "no plateau by the top dose", "below the lowest dose"
 TOO_FEW, NO_TREND, INACTIVE = "too few doses", "no steady change with dose", "not active"
+LOOK, COVERAGE, BRIGHTNESS = "look", "coverage", "brightness"
 FEWEST_DOSES = 3
 SLOPES = np.geomspace(0.5, 4, 10)
 USUAL_SLOPE, SLOPE_SPREAD = 1.3, 0.6  # a prior on its logarithm, which a few doses outweigh
@@ -31,6 +32,7 @@ class Curve:
     slope: float = 0  # negative where the effect fades with dose
     bottom: float = 0
     top: float = 0
+    readout: str = LOOK
 
     @property
     def ec50(self) -> float | None:
@@ -41,6 +43,7 @@ class Curve:
         if self.status == FITTED:
             low, high = (dose_text(end, "", digits=2) for end in self.interval)
             way = "" if self.slope > 0 else ", falling with dose"
+            way += "" if self.readout == LOOK else f", by {self.readout}"
             return f"EC50 {dose_text(self.midpoint, self.unit, digits=2)} ({low} to {high}){way}"
         if self.status in (ABOVE, BELOW):
             bound = dose_text(self.doses[-1 if self.status == ABOVE else 0], self.unit)
@@ -97,7 +100,7 @@ def fit_curve(doses: np.ndarray, responses: np.ndarray, unit: str, active: bool 
     elif middle < lowest:
         status = BELOW
     midpoint, *interval = np.exp([middle, low, high]).tolist()
-    return Curve(*points, status, midpoint, (*interval,), *map(float, (slope, bottom, top)))
+    return Curve(*points, status, midpoint, (*interval,), float(slope), float(bottom), float(top))
 
 
 def responses(effects: np.ndarray, doses: np.ndarray, noise: np.ndarray | None) -> np.ndarray:

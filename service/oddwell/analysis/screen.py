@@ -1,7 +1,7 @@
 """One time point of a screen: each well against solvent, and each series of doses as a whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from oddwell.terms import Role
 
 ENOUGH_DIFFERENCES = 8
 MOST_DIFFERENCES = 1000
+PAIRS_A_UNIT = 2  # so that one compound on half a plate does not set the noise of all
 NOVEL_ERRORS = 1.65  # by which a new effect must pass what the known ones allow
 
 
@@ -41,8 +42,9 @@ class Likeness(NamedTuple):
 
 @dataclass
 class Screen:
-    """`wells` has `plate`, `role`, `images`, `series` and `treatment`, and a row of `profiles`.
+    """`wells` has `plate`, `role`, `images`, `series`, `treatment` and `dose`.
 
+    It may mark wells as `trained_on` or `is_cleared`. Each has a row of `profiles`.
     `fields` (m, D) are differences among the fields of solvent wells, as noisy as a well's mean.
     """
 
@@ -67,19 +69,10 @@ class Screen:
         differences = self.differences(ENOUGH_DIFFERENCES, ["treatment", "series"])
         if len(differences) > 1:
             self._usual_images = np.median(self._images[solvent])
-            # Fields tell nothing of their well's mean, so whitening by them favours no well.
-            by_fields = len(self.fields) >= ENOUGH_DIFFERENCES
-            whiten = Whitener.fit(self.fields if by_fields else differences, self.signals)
-            if not by_fields:
-                whiten = whiten.only_scaling(differences, self.signals)
-            whitened = whiten(differences)
-            noise = Noise.fit(whitened, whiten.energy if by_fields else 0)
-            self.own = Space(whiten, whitened, noise)
+            self.own = self._own_space(differences)
             if self.blends:
-                whitened = self.blends.whiten(differences)
-                within = np.square(self.blends.whiten(self.fields)).sum(axis=1)
-                noise = Noise.fit(whitened, within.mean() if by_fields else 0)
-                self.known = Space(self.blends.whiten, whitened, noise)
+                is_learnt = "trained_on" in self.wells and self.wells.trained_on[solvent].any()
+                self.known = self._known_space(self.blends, differences, self.own, is_learnt)
 
     def effects(self, rows: np.ndarray) -> np.ndarray:
         """Wells less their centres (n, D). With no solvent, they are only scaled."""
@@ -117,12 +110,46 @@ class Screen:
 
     def differences(self, enough: int, units: Sequence[str]) -> np.ndarray:
         """Those among solvent wells and, until there are `enough`, within each of some units."""
-        found = list(self.anchors.noise())
+        found = list(solvent := self.anchors.noise())
         treated = self.wells[(self.wells.role != Role.NEGATIVE) & (self.wells.series >= 0)]
         for unit in units:
             if len(found) < enough:
                 ordered = treated.sort_values("treatment")[: 2 * MOST_DIFFERENCES]
                 for members in ordered.groupby(unit).groups.values():
-                    for pair in np.reshape(members[: len(members) // 2 * 2], (-1, 2)):
-                        found += list(contrasts(self.effects(pair)))
-        return np.reshape(found, (-1, self.profiles.shape[1]))
+                    pairs = np.reshape(members[: len(members) // 2 * 2], (-1, 2))[:PAIRS_A_UNIT]
+                    found += [contrasts(self.effects(pair))[0] for pair in pairs]
+        rows = np.reshape(found, (-1, self.profiles.shape[1]))
+        if 0 < len(solvent) < len(rows):
+            # Active wells scatter more, which is part of their effect. The fewer the solvent
+            # wells, the less their own scatter can be trusted to say so.
+            energies = np.square(Whitener.scaling(rows, self.signals)(rows)).sum(axis=1) + 1e-9
+            most = energies[: len(solvent)].mean() * (1 + 1.5 / np.sqrt(len(solvent)))
+            rows[len(solvent) :] *= np.sqrt(np.minimum(most / energies[len(solvent) :, None], 1))
+        return rows
+
+    def _own_space(self, differences: np.ndarray) -> Space:
+        if len(self.fields) >= ENOUGH_DIFFERENCES:
+            # Fields tell nothing of their well's mean, so whitening by them favours no well.
+            whiten = Whitener.fit(self.fields, self.signals)
+            whitened = whiten(differences)
+            return Space(whiten, whitened, Noise.fit(whitened, whiten.energy))
+        # A difference that helped to set the scale would look smaller than a new one.
+        whitened = np.empty_like(differences)
+        for held in np.array_split(np.arange(len(differences)), min(len(differences), 20)):
+            others = np.delete(differences, held, axis=0)
+            whitened[held] = Whitener.scaling(others, self.signals)(differences[held])
+        return Space(Whitener.scaling(differences, self.signals), whitened, Noise.fit(whitened))
+
+    def _known_space(
+        self, blends: Blends, differences: np.ndarray, own: Space, is_learnt: bool
+    ) -> Space:
+        whiten = blends.whiten
+        whitened = whiten(differences)
+        if is_learnt:  # solvent wells that the model was fitted to lie closer than any others will
+            energy = max(blends.solvent_energy / self._usual_images, 1e-9)
+            noise = Noise.fit(own.differences * np.sqrt(energy / own.noise.energy))
+            whitened *= np.sqrt(energy / max(np.square(whitened).sum(axis=1).mean(), 1e-9))
+            return Space(whiten, whitened, replace(noise, position=own.noise.position))
+        has_fields = len(self.fields) >= ENOUGH_DIFFERENCES
+        within = np.square(whiten(self.fields)).sum(axis=1).mean() if has_fields else 0
+        return Space(whiten, whitened, Noise.fit(whitened, within))

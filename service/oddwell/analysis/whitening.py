@@ -30,9 +30,7 @@ class Whitener:
         `drift` (m, D - signals) counts as variation too.
         """
         count, width = len(noise), noise.shape[1] - signals
-        rows = noise[:, :width] / np.sqrt(count)
-        variance = np.square(rows).sum(axis=0)
-        variance += _typical(variance) * (0.05 + 1 / count)  # a few rows can agree by chance
+        rows, variance = noise[:, :width] / np.sqrt(count), _variances(noise[:, :width])
         if drift is not None and len(drift):
             rows = np.vstack([rows, drift * np.sqrt(DRIFT_WEIGHT / len(drift))])
         scale = np.sqrt(variance + np.square(rows[count:]).sum(axis=0))
@@ -44,16 +42,15 @@ class Whitener:
         leverage = np.square(own).sum(axis=1) / ridge
         # Each row has shrunk its own direction. Leaving it out has this closed form.
         energy = max(float(np.mean(count * leverage / np.maximum(1 - leverage, 1e-3))), 1.0)
-        usual = np.sqrt(np.square(noise[:, width:]).mean(axis=0)).clip(min=SIGNAL_FLOOR)
-        scale = np.concatenate([scale * np.sqrt(ridge), usual / np.sqrt(SIGNAL_SHARE * energy)])
+        scale = np.concatenate([scale * np.sqrt(ridge), _signal_scales(noise[:, width:], energy)])
         return cls(scale.astype(np.float32), np.pad(axes, ((0, 0), (0, signals))), shrink, energy)
 
-    def only_scaling(self, noise: np.ndarray, signals: int) -> Self:
-        """With no axes, for when the rows fitted must also show how far noise reaches."""
-        width, scale = len(self.scale) - signals, self.scale.copy()
-        energy = max(float(np.square(noise[:, :width] / scale[:width]).sum(axis=1).mean()), 1.0)
-        scale[width:] *= np.sqrt(self.energy / energy)
-        return type(self)(scale, self.axes[:0], self.shrink[:0], energy)
+    @classmethod
+    def scaling(cls, noise: np.ndarray, signals: int) -> Self:
+        """With no axes, for when the same rows must also show how far noise reaches."""
+        width, none = noise.shape[1] - signals, np.empty((0, noise.shape[1]), np.float32)
+        scales = [np.sqrt(_variances(noise[:, :width])), _signal_scales(noise[:, width:], width)]
+        return cls(np.concatenate(scales).astype(np.float32), none, none[:, 0], width)
 
     def __call__(self, differences: np.ndarray) -> np.ndarray:
         scaled = (differences / self.scale).astype(np.float32)
@@ -78,6 +75,12 @@ def contrasts(rows: np.ndarray) -> np.ndarray:
     )
 
 
-def _typical(variance: np.ndarray) -> float:
-    varying = variance[variance > 0]
-    return float(np.median(varying)) if len(varying) else 1.0
+def _variances(noise: np.ndarray) -> np.ndarray:
+    variances = np.square(noise).mean(axis=0)
+    typical = np.median(variances[variances > 0]) if variances.any() else 1.0
+    return variances + typical * (0.05 + 1 / len(noise))  # a few rows can agree by chance
+
+
+def _signal_scales(noise: np.ndarray, energy: float) -> np.ndarray:
+    usual = np.sqrt(np.square(noise).mean(axis=0)).clip(min=SIGNAL_FLOOR)
+    return usual / np.sqrt(SIGNAL_SHARE * energy)

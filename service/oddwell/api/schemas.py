@@ -71,6 +71,7 @@ class Curve(BaseModel):
     ec50: float | None
     text: str
     interval: tuple[float, float] = Field(description="Of the EC50, at 95%, if there is one.")
+    readout: str = Field(description="look, coverage or brightness.")
     slope: float
     bottom: float
     top: float

@@ -10,7 +10,7 @@ import typer
 from oddwell.analysis.controls import FAIL, NO_CONTROLS, PASS, WARN
 from oddwell.cli.output import progress_bar, say, show_table
 from oddwell.ledger.database import Ledger
-from oddwell.results.answers import best_first, overview, series_of
+from oddwell.results.answers import best_first, overview, positive_controls, series_of
 from oddwell.results.runs import run_view
 from oddwell.results.status import RunStatus, run_status
 from oddwell.screening.runs import wait_for_run
@@ -67,20 +67,23 @@ def show_run(ledger: Ledger, name: str) -> None:
     show_compounds(ledger, name)
     if status.state == RunState.FINISHED and model == "no model":
         say("\nName its groups on the dashboard's Review page, or train and then rescore it.")
-        if overview(run_view(ledger, name)).judged:
+        if overview(run := run_view(ledger, name)).judged or positive_controls(run):
             say(f"Or make its references the first phenotypes: oddwell learn {shlex.quote(name)}")
     show_errors(ledger, status)
 
 
 def show_compounds(ledger: Ledger, name: str) -> None:
     run = run_view(ledger, name)
+    for compound, active in positive_controls(run).items():
+        doubt = "does not differ from the solvent, so actives may be missed. Add solvent wells"
+        say(f"Control {compound} {'is active' if active else doubt}.", "" if active else "yellow")
     if not (counts := overview(run)).compounds:
         return
     actives = f"{counts.active:,} active" if counts.judged else "activity cannot be judged"
     hits = f", {counts.hits:,} of them new" if run.version else ""
     if not counts.judged:
         hits = f" without solvent wells{f'; {counts.hits:,} new' if run.version else ''}"
-    say(f"\n{counted(counts.compounds, 'compound')}: {actives}{hits}", "bold")
+    say(f"\n{counted(counts.compounds, 'compound')}, controls apart: {actives}{hits}", "bold")
     names = best_first(run, COMPOUNDS_SHOWN)
     shown = {
         one.compound: one for one in sorted(series_of(run, names), key=lambda s: bool(s.active))

@@ -29,7 +29,7 @@ def submit(
         bool,
         Option(
             "--new-assay",
-            help="Create the assay without a model, to name its images in the dashboard.",
+            help="Create the assay without a model: find its actives, and name its images later.",
             rich_help_panel=options.NEW_ASSAY,
         ),
     ] = False,

@@ -17,6 +17,7 @@ from oddwell.ledger.tables import Job
 from oddwell.results.assays import view_of
 from oddwell.results.runs import RunView
 from oddwell.terms import JobKind, Outcome, RunState
+from oddwell.wording import EXAMPLES
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,13 @@ def overview(run: RunView) -> Overview:
     counts = (func.count(case((kind, CompoundAnswer.compound)).distinct()) for kind in kinds)
     [row] = read_rows(run.ledger, select(*counts).where(_of(run), ~CompoundAnswer.is_control))
     return Overview(*row)
+
+
+def positive_controls(run: RunView) -> dict[str, bool]:
+    """Whether each of the first few that could be judged is active, at its last time point."""
+    query = select(CompoundAnswer.compound, CompoundAnswer.active).order_by("timepoint")
+    query = query.where(_of(run), CompoundAnswer.is_control, CompoundAnswer.active.is_not(None))
+    return dict(sorted(dict(read_rows(run.ledger, query)).items())[:EXAMPLES])
 
 
 def best_first(run: RunView, limit: int, offset: int = 0, *, only_hits: bool = False) -> list[str]:

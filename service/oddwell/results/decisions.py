@@ -41,6 +41,7 @@ ANSWER_TYPES = {
     "hit_evidence": "string",
     "ec50": "Float64",
     "ec50_note": "string",
+    "ec50_readout": "string",
     "active": "boolean",
     "q_value": "Float64",
     "mode": "string",
@@ -232,5 +233,6 @@ def _answer_columns(series: Series) -> dict[str, Any]:
         columns |= {"ec50": curve.ec50, "ec50_note": curve.text}
     if curve and curve.ec50:
         columns |= {"ec50_low": curve.interval[0], "ec50_high": curve.interval[1]}
+        columns |= {"ec50_readout": curve.readout}
         columns |= {"slope": curve.slope, "top_effect": curve.top if series.active else None}
     return columns

@@ -18,15 +18,23 @@ from oddwell.jobs import queue
 from oddwell.ledger import answer_tables as stored
 from oddwell.ledger.database import Ledger, insert_rows, upsert
 from oddwell.ledger.lookup import read_rows, read_value, version_or_none
-from oddwell.ledger.tables import Decision, Image, PlateResult, Run, WellDecision
+from oddwell.ledger.tables import (
+    Decision,
+    Image,
+    PlateResult,
+    PlateWell,
+    Run,
+    TrainingImage,
+    WellDecision,
+)
 from oddwell.rejection.methods import DEFAULT_METHOD
 from oddwell.results.calls import image_decided
 from oddwell.results.decisions import Results
-from oddwell.results.runs import RunView, run_view
+from oddwell.results.runs import RunView, on_plates_of, run_view
 from oddwell.screening.compounds import compound_rows
 from oddwell.screening.profiles import load_wells
 from oddwell.screening.verdicts import judge_plates
-from oddwell.terms import CALLED, Outcome
+from oddwell.terms import CALLED, Outcome, Role
 
 CLEARED = "Cleared: its fields are lit as usual, but nothing is in them."
 BY_REPLICATES = "It shows the new effect of its compound's other wells."
@@ -87,7 +95,8 @@ def _answer(run: RunView) -> Answers:
     known, replicates = _knowledge(run), Results(run).replicates()
     treatments, treated = gather(replicates.reset_index(names="well_id"))
     treated["series"] = treatments.series.to_numpy()[treated.treatment]
-    screens = dict(_screens(run, known, treated))
+    trained_on = _trained_controls(run)
+    screens = dict(_screens(run, known, treated, trained_on))
     series = answer_series([*screens.values()])
     wells, calls, by_images = [], [], _image_shares(run)
     decided = set(zip(replicates.index, replicates.timepoint, replicates.outcome, strict=True))
@@ -107,7 +116,7 @@ def _answer(run: RunView) -> Answers:
         for table in (treated, replicates.reset_index(names="well_id"))
     )
     compounds = compound_rows(run, treatments, treated, series, known.phenotype_ids)
-    verdicts = judge_plates(run, replicates, screens) if run.version_id else {}
+    verdicts = judge_plates(run, replicates, screens, trained_on) if run.version_id else {}
     return Answers(wells, compounds, calls, verdicts)
 
 
@@ -128,14 +137,24 @@ def _knowledge(run: RunView) -> Knowledge:
         )
 
 
-def _screens(run: RunView, known: Knowledge, treated: pd.DataFrame) -> Iterator[tuple[int, Screen]]:
+def _screens(
+    run: RunView, known: Knowledge, treated: pd.DataFrame, trained_on: set[int]
+) -> Iterator[tuple[int, Screen]]:
     with run.ledger.read() as session:
         by_time = load_wells(session, run.network_id or 0, known.limits, Image.run_id == run.id)
     for timepoint, wells in by_time.items():
         given = treated[treated.timepoint == timepoint].set_index("well_id")
         table = wells.table.join(given[["series", "treatment", "dose", "dose_unit"]], "well_id")
         table[["series", "treatment"]] = table[["series", "treatment"]].fillna(-1).astype(int)
+        table["trained_on"] = table.well_id.isin(trained_on)
         yield timepoint, Screen(table, wells.profiles, wells.fields, wells.signals, known.blends)
+
+
+def _trained_controls(run: RunView) -> set[int]:
+    query = select(Image.well_id).join(PlateWell).where(on_plates_of(run.id))
+    query = query.join(TrainingImage, TrainingImage.digest == Image.digest)
+    query = query.where(TrainingImage.version_id == run.version_id, PlateWell.role != Role.SAMPLE)
+    return {row.well_id for row in read_rows(run.ledger, query)}
 
 
 def _image_shares(run: RunView) -> dict[tuple[int, int], dict[str, float]]:

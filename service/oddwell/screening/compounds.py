@@ -47,11 +47,12 @@ def compound_rows(
         for number, row in rows.items()
         if row["active"] is not False and row["unexplained"] is None
     ]
-    for compound, evidence in _hits_by_calls(run, wells[wells.series.isin(by_calls)], rows):
-        hits.setdefault(compound, evidence)
-    ranks = {compound: rank for rank, compound in enumerate(hits, 1)}
-    for row in rows.values():
-        row |= {"hit_rank": ranks.get(row["compound"]), "hit_evidence": hits.get(row["compound"])}
+    called = dict(_hits_by_calls(run, wells[wells.series.isin(by_calls)], rows))
+    order = dict.fromkeys([*(rows[number]["compound"] for number in hits), *called])
+    hits |= {n: called[rows[n]["compound"]] for n in by_calls if rows[n]["compound"] in called}
+    ranks = {compound: rank for rank, compound in enumerate(order, 1)}
+    for number, evidence in hits.items():
+        rows[number] |= {"hit_rank": ranks[rows[number]["compound"]], "hit_evidence": evidence}
     return [*rows.values()]
 
 
@@ -69,23 +70,26 @@ def _judged(answer: SeriesAnswer, phenotype_ids: Sequence[int]) -> dict[str, Any
 
 def _hits_by_blends(
     series: Sequence[SeriesAnswer], wells: pd.DataFrame, rows: dict[int, dict[str, Any]]
-) -> dict[str, str]:
-    """The evidence for each hit, best first: replicated ones, then by how surely they are new."""
+) -> dict[int, str]:
+    """The evidence by series, best first: replicated ones, then by how surely they are new.
+
+    An effect that has become a known one by its last time point was only on its way there.
+    """
+    in_time = sorted((row for row in rows.values() if row["active"]), key=lambda r: r["timepoint"])
+    ends_new = {row["compound"]: row["is_novel"] for row in in_time}
     novel = (wells.outcome == Outcome.NOVEL).groupby(wells.series).sum()
     found = []
     for answer in series:
         row, likeness = rows[answer.number], answer.likeness
-        if likeness and answer.evidence and row["is_novel"] and not row["is_control"]:
+        is_hit = row["is_novel"] and ends_new[row["compound"]] and not row["is_control"]
+        if likeness and answer.evidence and is_hit:
             count = len(answer.evidence.rows)
             text = f"Novel in {novel[answer.number]} of {counted(len(answer.rows), 'well')}"
             text += ", not replicated. " if count == 1 else ". "
             share = percent(round(likeness.unexplained, 2))
             text += f"Known phenotypes leave {share} of its effect unexplained."
-            found.append((count > 1, likeness.surprise, row["compound"], text))
-    hits: dict[str, str] = {}
-    for *_, compound, text in sorted(found, reverse=True):
-        hits.setdefault(compound, text)
-    return hits
+            found.append((count > 1, likeness.surprise, answer.number, text))
+    return {number: text for *_, number, text in sorted(found, reverse=True)}
 
 
 def _hits_by_calls(

@@ -10,15 +10,15 @@ from oddwell.analysis.controls import WellCall, judge_plate
 from oddwell.analysis.screen import Screen
 from oddwell.ledger.labels import find_phenotype
 from oddwell.ledger.lookup import read_rows
-from oddwell.ledger.tables import Image, PlateWell, TrainingImage
+from oddwell.ledger.tables import PlateWell
 from oddwell.results.runs import RunView, on_plates_of
 from oddwell.terms import Outcome, Role
 
 
 def judge_plates(
-    run: RunView, called: pd.DataFrame, screens: dict[int, Screen]
+    run: RunView, called: pd.DataFrame, screens: dict[int, Screen], trained_on: set[int]
 ) -> dict[int, dict[str, Any]]:
-    """By plate id. `called` has a row for each well and time point."""
+    """By plate id. `called` has a row for each well and time point. `trained_on` are well ids."""
     if not run.has_wells or run.version is None:
         return {}
     called = called[called.outcome != Outcome.PENDING]
@@ -28,7 +28,7 @@ def judge_plates(
     places = places.add_columns(PlateWell.role, PlateWell.expected).where(on_plates_of(run.id))
     listed = pd.DataFrame(read_rows(run.ledger, places), columns=places.selected_columns.keys())
     wells = listed.join(latest, "id", "inner")
-    expected, trained_on = _expected(run, set(wells.expected.dropna())), _trained_on(run)
+    expected = _expected(run, set(wells.expected.dropna()))
     rows = {
         (well_id, time): row
         for time, screen in screens.items()
@@ -38,7 +38,7 @@ def judge_plates(
     def call(well: Any) -> WellCall:
         row, screen = rows.get((well.id, well.timepoint)), screens.get(well.timepoint)
         profile = None
-        if screen and row is not None and well.role != Role.SAMPLE:
+        if screen and row is not None and well.role != Role.SAMPLE and well.id not in trained_on:
             profile = screen.profiles[row]
             if screen.known:  # so that Z′ sees the wells as their calls do
                 profile = screen.known.whiten(np.nan_to_num(profile - screen.centre(row)))
@@ -67,10 +67,3 @@ def _expected(run: RunView, names: set[str]) -> dict[str, str]:
     with run.ledger.read() as session:
         found = {name: find_phenotype(session, run.assay.id, name) for name in names}
     return {name: phenotype.name if phenotype else name for name, phenotype in found.items()}
-
-
-def _trained_on(run: RunView) -> set[int]:
-    query = select(Image.well_id).join(PlateWell).where(on_plates_of(run.id))
-    query = query.join(TrainingImage, TrainingImage.digest == Image.digest)
-    query = query.where(TrainingImage.version_id == run.version_id, PlateWell.role != Role.SAMPLE)
-    return {row.well_id for row in read_rows(run.ledger, query)}
