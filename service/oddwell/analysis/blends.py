@@ -15,8 +15,10 @@ from oddwell.analysis.profiles import level_columns
 from oddwell.analysis.whitening import Whitener, contrasts
 
 # What a known effect may leave over, as shares of the energy that is explained.
-LEAST_TOLERANCE = 0.06
-DRIFT_TOLERANCE = 0.13  # more, for each image's worth of noise by which the solvent has moved
+LEAST_TOLERANCE = 0.02
+WHOLE_TOLERANCE = 0.2  # more, if it is as large as the phenotype that it resembles
+WHOLE_SPREAD = 0.4  # of the logarithm of that size
+DRIFT_TOLERANCE = 0.08  # more, for each image's worth of noise by which the solvent has moved
 MOST_DRIFT = 2.0
 CHANCE_SHIFT = 4.0  # the solvent seems to move by this many times its sampling error in training
 TOLERANCE_MARGIN = 1.5  # over what held-out groups leave on average
@@ -43,7 +45,7 @@ class Blends:
     centre: np.ndarray  # (D,) the solvent phenotype, as in training
     whiten: Whitener
     directions: np.ndarray  # (k, D)
-    errors: np.ndarray  # (k, k) the part of their products that is sampling noise
+    errors: np.ndarray  # (k,) the squared sampling error of each one's mean
     amounts: np.ndarray  # (k,) the logarithm of each one's coverage over the solvent's
     solvent_error: float  # the squared sampling error of `centre`
     signals: int
@@ -59,10 +61,9 @@ class Blends:
         whiten = Whitener.fit(noise, signals, drift)
         means = np.array([profiles[rows].mean(axis=0, dtype=float) for rows in members])
         variances = whiten.energy / np.array([len(rows) for rows in members])
-        errors = np.diag(variances[1:]) + variances[0]
         effects = means[1:] - means[0]
         amounts = effects[:, -1] * bool(signals)
-        return cls(means[0], whiten, whiten(effects), errors, amounts, variances[0], signals)
+        return cls(means[0], whiten, whiten(effects), variances[1:], amounts, variances[0], signals)
 
     def calibrated(
         self, profiles: np.ndarray, codes: np.ndarray, holdouts: np.ndarray, drift: np.ndarray
@@ -96,35 +97,43 @@ class Blends:
         """
         if not len(self.directions):
             return Blend(np.empty(0), None, 0, 0)
-        shares = nnls(self.directions.T, effect)[0]
-        blend = shares @ self.directions
-        explained = float(blend @ blend)
-        # Other optics move a phenotype as they move the solvent, but by more or by less.
-        shift = self.shift(centre - self.centre)
-        drift = max(float(shift @ shift) - CHANCE_SHIFT * self.solvent_error, 0)
-        shift /= max(float(np.linalg.norm(shift)), 1e-9)
-        moved = abs(float((effect - blend) @ shift))
-        excused = moved**2 - max(moved - min(shares.sum(), 1) * np.sqrt(drift), 0) ** 2
-        tolerance = self.tolerance + DRIFT_TOLERANCE * min(drift / self.whiten.energy, MOST_DRIFT)
-        allowance = tolerance * explained + float(shares @ self.errors @ shares) + excused
-        # The line bends where a phenotype changes the amount of specimen more than twofold.
-        midway = (
-            4 * shares * np.maximum(1 - shares, 0) * np.clip(np.abs(self.amounts) - np.log(2), 0, 1)
-        )
-        allowance += BOW * float(midway**2 @ np.square(self.directions).sum(axis=1))
+        shares, shift = nnls(self.directions.T, effect)[0], self.shift(centre - self.centre)
+        left = effect - shares @ self.directions
+        explained = float(effect @ effect - left @ left)
 
-        directions = self.directions - np.outer(self.directions @ shift, shift)
-        squares = np.maximum(np.square(directions).sum(axis=1), 1e-9)
+        # Each phenotype alone, whatever lies along the solvent's own shift apart.
+        along = np.outer(self.directions @ shift, shift) / max(shift @ shift, 1e-9)
+        squares = np.maximum(np.square(self.directions - along).sum(axis=1), 1e-9)
         # Noise lengthens a direction, and features grow as the root of the amount of specimen.
-        signal = np.maximum(1 - self.errors.diagonal() / squares, LEAST_SIGNAL)
+        signal = np.maximum(1 - (self.errors + self.solvent_error) / squares, LEAST_SIGNAL)
         amount = (centre - self.centre)[-1] if self.signals else 0
         gain = np.exp(np.clip(amount, -LARGEST_AMOUNT, LARGEST_AMOUNT) / 2)
-        alone = np.maximum(directions @ effect, 0) / (squares * signal)
-        fits, shortfall = squares * signal * alone**2, np.clip(1 - alone / gain, 0, 0.5)
+        alone = np.maximum((self.directions - along) @ effect, 0) / (squares * signal * gain)
+        fits, shortfall = squares * signal * (gain * alone) ** 2, np.clip(1 - alone, 0, 0.5)
         nearest = int((fits * (1 - is_whole * WHOLE * shortfall**2)).argmax())
+
+        allowance = self._allowance(shares, explained, alone[nearest], left, shift)
         if fits[nearest] > PLAIN * explained:
-            return Blend(alone / gain * np.eye(len(alone))[nearest], nearest, explained, allowance)
+            return Blend(alone * np.eye(len(alone))[nearest], nearest, explained, allowance)
         return Blend(shares / signal / gain, nearest, explained, allowance)
+
+    def _allowance(
+        self, shares: np.ndarray, explained: float, size: float, left: np.ndarray, shift: np.ndarray
+    ) -> float:
+        """`size` is the effect's against the phenotype that it most resembles."""
+        drift = max(shift @ shift - CHANCE_SHIFT * self.solvent_error, 0) / self.whiten.energy
+        tolerance = self.tolerance + DRIFT_TOLERANCE * min(drift, MOST_DRIFT)
+        tolerance += WHOLE_TOLERANCE * np.exp(-((np.log(max(size, 0.01)) / WHOLE_SPREAD) ** 2))
+        # What moved the solvent may have moved a phenotype less, or up to twice as far.
+        reach = max(float(np.linalg.norm(shift)), 1e-9)
+        moved = abs(left @ shift) / reach
+        excused = moved**2 - max(moved - min(shares.sum(), 1) * reach, 0) ** 2
+        # The line bends where a phenotype changes the amount of specimen more than twofold.
+        bends = (
+            4 * shares * np.maximum(1 - shares, 0) * np.clip(abs(self.amounts) - np.log(2), 0, 1)
+        )
+        bent = BOW * bends**2 @ np.square(self.directions).sum(axis=1)
+        return float(tolerance * explained + shares**2 @ self.errors + excused + bent)
 
     def anchor(self, profiles: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """Images (n, D) less their plates' `offsets` (n, D), each by as much as it was moved.
