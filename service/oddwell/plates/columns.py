@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from oddwell.errors import InputError
@@ -36,6 +36,18 @@ SPELLINGS = {
 }
 MEANINGS = {word: name for name, words in SPELLINGS.items() for word in words.split()}
 RANKS = {word: rank for rank, word in enumerate(MEANINGS)}
+INGREDIENT = ("compound", "dose", "unit")
+# What marks a column as that of one compound in a combination. A checkerboard's `conc_c` belongs
+# to its `drug_col`, so the two share the place of `Drug C`.
+SLOTS = {
+    mark: slot
+    for slot, marks in enumerate(
+        ("1 a r row first 1st", "2 b second 2nd partner", "3 c col column third 3rd", "4 d"), 1
+    )
+    for mark in marks.split()
+}
+# A header's words, with a unit in brackets as one.
+WORD = re.compile(r"[(\[][^)\]]*[)\]]?|\d(?:st|nd|rd)|\d+|[^\W\d_]+")
 MAX_HEADER_LENGTH = 100
 LOAD_DATA_COLUMN = re.compile(
     r"(?:Image[_ ])?(File ?Name|Path ?Name|URL)[_ ](?!Illum|\()(.+)", re.IGNORECASE
@@ -47,11 +59,38 @@ class Heading:
     meaning: str
     rank: int
     unit: str | None = None
+    slot: int = 0  # which compound of a combination it describes, if it says
 
 
 @lru_cache(maxsize=4096)
 def read_heading(header: str) -> Heading | None:
     text = re.sub(r"^(image_)?metadata[_ ]", "", header[:MAX_HEADER_LENGTH], flags=re.IGNORECASE)
+    plain = _plain_heading(text)
+    if plain and (plain.unit is None or known_unit(plain.unit)):
+        return plain
+    return _marked_heading(text) or plain
+
+
+def _marked_heading(text: str) -> Heading | None:
+    """`Drug2`, `conc_b (µM)` or `Compound 2 dose`: a plain heading once its mark is removed."""
+    text = re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", text)
+    for word in WORD.finditer(text):
+        if slot := SLOTS.get(_key(word[0])):
+            before, after = (
+                part.strip(" _-.#") for part in (text[: word.start()], text[word.end() :])
+            )
+            found = _plain_heading(
+                f"{before} {after}".strip() or "compound" * (_key(text) == "partner")
+            )
+            if not found and MEANINGS.get(_key(before)) == "compound":
+                found = _plain_heading(after)
+                found = found if found and found.meaning != "compound" else None
+            if found and found.meaning in INGREDIENT:
+                return replace(found, slot=slot)
+    return None
+
+
+def _plain_heading(text: str) -> Heading | None:
     if (key := _key(text)) in MEANINGS:
         return Heading(MEANINGS[key], RANKS[key])
     for cut in re.finditer(r"[\s_(\[,/.-]+(?:in )?", text):
@@ -68,7 +107,9 @@ class Columns:
 
     def __init__(self, headers: Sequence[str]) -> None:
         self.headers = list(headers)
-        self.headings = {i: found for i, h in enumerate(headers) if (found := read_heading(h))}
+        self.headings = {
+            i: found for i, h in enumerate(headers) if (found := read_heading(h)) and not found.slot
+        }
         self.index: dict[str, int] = {}
         for i, heading in sorted(self.headings.items(), key=lambda item: item[1].rank):
             self.index.setdefault(heading.meaning, i)

@@ -84,6 +84,11 @@ def parse_dose(text: str, mark: str | None = None) -> tuple[float | None, str | 
     return dose, unit and (known_unit(unit) or unit)
 
 
+def is_zero(text: str) -> bool:
+    match = DOSE.fullmatch(_plain(text))
+    return match is not None and not match["number"].strip("0.,")
+
+
 def _plain(cell: str) -> str:
     return re.sub(r"\s", " ", unicodedata.normalize("NFKC", cell)).replace("−", "-").strip()
 

@@ -117,6 +117,19 @@ class TreatmentReader:
         return Role.SAMPLE
 
 
+@lru_cache(maxsize=4096)
+def names_no_compound(cell: str) -> bool:
+    """Whether a partner's cell is blank, says `none` or the like, or names a solvent."""
+    return cell.casefold() in NO_DOSE or _is_solvent(cell)
+
+
+def _is_solvent(name: str) -> bool:
+    # Short words such as NC may be a compound's name.
+    return (len(name) > 2 and _role_word(name) == Role.NEGATIVE) or bool(
+        SOLVENT_NAME.fullmatch(name)
+    )
+
+
 @lru_cache(maxsize=1024)
 def _role_word(cell: str) -> str | None:
     """Which of ROLE_WORDS a cell holds: empty for none, and None for an unknown word."""
