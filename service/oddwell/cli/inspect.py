@@ -10,9 +10,10 @@ import typer
 
 from oddwell.cli.output import say, show_table
 from oddwell.terms import Role
-from oddwell.wording import counted
+from oddwell.wording import counted, gist, some
 
 if TYPE_CHECKING:
+    from oddwell.plates.comparisons import Comparisons
     from oddwell.plates.survey import Survey
 
 MAX_ROWS = 50
@@ -30,24 +31,35 @@ def inspect(
     labelled: Annotated[
         bool, typer.Option("--labelled", help="Read it as `train` would, with its labels.")
     ] = False,
+    condition: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="A plate map column that splits treatments, such as strain. Repeat it, or give "
+            "'none'. By default Oddwell chooses.",
+        ),
+    ] = None,
 ) -> None:
     """Show what would be submitted, what is ignored and what is missing. Nothing is stored."""
     from oddwell.plates.checks import check_survey
+    from oddwell.plates.comparisons import plan_comparisons
     from oddwell.plates.platemap import read_platemap
     from oddwell.plates.survey import survey
 
     given = read_platemap(platemap) if platemap else None
     found = survey(path, pattern=pattern, labelled=labelled, platemap=given)
     forms = check_survey(found)
+    plan = plan_comparisons([treatment for treatment in found.treatments() if treatment], condition)
+    found.problems += plan.problems
     if as_json:
-        typer.echo(json.dumps(found.to_json() | {"forms": forms}))
+        typer.echo(json.dumps(found.to_json() | {"forms": forms, "conditions": plan.conditions}))
     else:
-        _report(found, forms)
+        _report(found, forms, plan)
     if not found.images:
         raise typer.Exit(1)
 
 
-def _report(found: "Survey", forms: list[str]) -> None:
+def _report(found: "Survey", forms: list[str], plan: "Comparisons") -> None:
     say(f"{counted(len(found.images), 'image')} ({found.layout or 'no layout'})", "bold")
     for form in forms:
         say(form)
@@ -62,12 +74,14 @@ def _report(found: "Survey", forms: list[str]) -> None:
     if found.given_map or found.platemap:
         given = [treatment for treatment in found.treatments() if treatment]
         roles = Counter(treatment.role for treatment in given)
-        compounds = {t.compound for t in given if t.compound and t.role == Role.SAMPLE}
+        compounds = {gist(t.compound) for t in given if t.compound and t.role == Role.SAMPLE}
         say(
             f"Plate map: {counted(len(compounds), 'compound')} in "
             f"{counted(roles[Role.SAMPLE], 'well')}, {roles[Role.NEGATIVE]} negative and "
-            f"{roles[Role.POSITIVE]} positive control wells\n"
+            f"{roles[Role.POSITIVE]} positive control wells"
         )
+        _report_conditions(plan)
+        say()
     ignored = [
         (why, len(names), ", ".join(names[:3])) for why, names in found.ignored_names().items()
     ]
@@ -77,6 +91,20 @@ def _report(found: "Survey", forms: list[str]) -> None:
     _say_more(len(found.problems), "more problem")
     if not found.problems:
         say("No problems found in the names and headers.", "green")
+
+
+def _report_conditions(plan: "Comparisons") -> None:
+    if not (plan.conditions or plan.notes):
+        return
+    for name, values in plan.conditions.items():
+        say(f"Condition {name}: {some(values, len(values))}")
+        if name in plan.sharing_solvent:
+            say("  No solvent well fills it in, so all its values share the same solvent wells.")
+    if not plan.conditions:
+        say("Conditions: none")
+    if plan.notes:
+        say(f"Left as notes: {', '.join(plan.notes[:MAX_ROWS])}")
+    say("To choose, give --condition COLUMN for each condition, or --condition none.")
 
 
 def _span(numbers: list[int]) -> str:

@@ -1,6 +1,7 @@
 """What a table's headers mean."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -71,20 +72,23 @@ def read_heading(header: str) -> Heading | None:
     return _marked_heading(text) or plain
 
 
+def is_partner(header: str) -> bool:
+    """Whether a column is marked as that of one compound in a combination."""
+    heading = read_heading(header)
+    return bool(heading and heading.slot)
+
+
 def _marked_heading(text: str) -> Heading | None:
     """`Drug2`, `conc_b (µM)` or `Compound 2 dose`: a plain heading once its mark is removed."""
+    if _key(text) == "partner":
+        text += " compound"
     text = re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", text)
     for word in WORD.finditer(text):
         if slot := SLOTS.get(_key(word[0])):
-            before, after = (
-                part.strip(" _-.#") for part in (text[: word.start()], text[word.end() :])
-            )
-            found = _plain_heading(
-                f"{before} {after}".strip() or "compound" * (_key(text) == "partner")
-            )
+            before, after = text[: word.start()].strip(" _-.#"), text[word.end() :].strip(" _-.")
+            found = _plain_heading(f"{before} {after}".strip())
             if not found and MEANINGS.get(_key(before)) == "compound":
                 found = _plain_heading(after)
-                found = found if found and found.meaning != "compound" else None
             if found and found.meaning in INGREDIENT:
                 return replace(found, slot=slot)
     return None
@@ -102,14 +106,33 @@ def _plain_heading(text: str) -> Heading | None:
     return None
 
 
+def _by_compound(headers: Sequence[str]) -> list[dict[int, Heading]]:
+    """The headings of the well and its first compound, and then those of each partner."""
+    slots: dict[int, dict[int, Heading]] = defaultdict(dict)
+    for i, header in enumerate(headers):
+        if heading := read_heading(header):
+            slots[heading.slot][i] = heading
+    own = slots.pop(0, {})
+    plain, first, *later = (
+        {heading.meaning for heading in headings.values()}
+        for headings in (own, slots.get(1, {}), *(slots[slot] for slot in slots if slot > 1))
+    )
+    # Beside `compound`, `drug_1` is a partner, unless `compound` only labels the combination.
+    is_label = "dose" not in plain if "dose" in first else any("compound" in m for m in later)
+    if "compound" in first and is_label:
+        own = {i: heading for i, heading in own.items() if heading.meaning != "compound"}
+    if is_label or "compound" not in plain & first:
+        own |= slots.pop(1, {})
+    return [own, *(slots[slot] for slot in sorted(slots))]
+
+
 class Columns:
     """A header row: which column serves each purpose."""
 
-    def __init__(self, headers: Sequence[str]) -> None:
+    def __init__(self, headers: Sequence[str], headings: dict[int, Heading] | None = None) -> None:
         self.headers = list(headers)
-        self.headings = {
-            i: found for i, h in enumerate(headers) if (found := read_heading(h)) and not found.slot
-        }
+        self.headings, *partners = [headings] if headings else _by_compound(headers)
+        self.partners = [Columns(headers, partner) for partner in partners]
         self.index: dict[str, int] = {}
         for i, heading in sorted(self.headings.items(), key=lambda item: item[1].rank):
             self.index.setdefault(heading.meaning, i)
@@ -129,6 +152,8 @@ class Columns:
         return cells[index] if index < len(cells) else ""
 
     def check_distinct(self, where: str) -> None:
+        for partner in self.partners:
+            partner.check_distinct(where)
         for meaning, chosen in self.index.items():
             rivals = [
                 self.headers[i]

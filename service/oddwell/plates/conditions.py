@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 
 from oddwell.errors import InputError
-from oddwell.plates.columns import MAX_HEADER_LENGTH, read_heading
+from oddwell.plates.columns import MAX_HEADER_LENGTH, is_partner, read_heading
 from oddwell.plates.doses import NO_DOSE, is_zero, to_base_unit
 from oddwell.plates.treatments import PLACE, Treatment, names_no_compound
 from oddwell.terms import Role
@@ -26,11 +26,12 @@ CONDITION = re.compile(
     r"(?: (?:name|id|code|no|number|type|in|deg|c|h|hrs?|hours|min|d|days|pct|percent))*"
 )
 NOTE = re.compile(
-    r"\b(?:notes?|comments?|remarks?|description|bar ?codes?|lot|batch|(?:bio|tech)?rep(?:licate)?s?"
-    "|repeat|operator|user|analyst|scientist|date|timestamp|(?<!carbon )(?<!nitrogen )source|src"
-    "|plates?|platemap|wells?|position|vol|volume|stock|storage|dilution|smiles|inchi|inchikey"
-    "|cas|formula|purity|supplier|vendor|cat|catalog|catalogue|weight|mw|moa|mechanism|action|frac"
-    rf"|targets?(?! (?:{_ORGANISM}))|library|files?|filename|path|folder|url|project|run)\b"
+    r"\b(?:notes?|comments?|remarks?|description|bar ?codes?|lot|batch|run|project|library"
+    "|(?:bio|tech)?rep(?:licate)?s?|repeat|operator|user|analyst|scientist|date|timestamp"
+    "|(?<!carbon )(?<!nitrogen )source|src|plates?|platemap|wells?|position|vol|volume|stock"
+    "|storage|dilution|smiles|inchi|inchikey|cas|formula|purity|supplier|vendor|weight|mw"
+    "|cat|catalog|catalogue|files?|filename|path|folder|url|moa|mechanism|action|frac"
+    rf"|targets?(?! (?:{_ORGANISM})))\b"
 )
 IDENTIFIER = re.compile(r"\b(?:u?u?ids?|identifier|index|order)\b")
 STRUCTURE = re.compile(r".*smiles\b.*")
@@ -58,11 +59,11 @@ def choose_conditions(
     columns = other_columns(treatments)
     if chosen:
         return _as_chosen(columns, chosen)
-    partners = [name for name in columns if (h := read_heading(name)) and h.slot]
+    partners = [name for name in columns if is_partner(name)]
     taken = _unnamed_partners(treatments, partners)
     for name in columns:
         if name not in partners:
-            named = _names_condition(name)
+            named = names_condition(name)
             if named or (named is None and _acts_as_condition(treatments, name)):
                 taken.add(name)
     return [name for name in columns if name in taken]
@@ -120,7 +121,7 @@ def _words(header: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|\d+", gist(text)))
 
 
-def _names_condition(header: str) -> bool | None:
+def names_condition(header: str) -> bool | None:
     """Whether the header says that its column is a condition, or None if it does not say."""
     words, heading = _words(header), read_heading(header)
     if NOTE.search(words) or (heading and heading.meaning in PLACE):

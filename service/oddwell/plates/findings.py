@@ -74,7 +74,7 @@ class Survey:
     def treatments(self) -> list[Treatment | None]:
         """One for each imaged well, None where the plate map lacks it. Empty with no map."""
         platemap = self.given_map or self.platemap
-        wells = {(image.plate, image.well) for image in self.images if image.well}
+        wells = dict.fromkeys((image.plate, image.well) for image in self.images if image.well)
         return [platemap.lookup(*well) for well in wells] if platemap else []
 
     def ignored_names(self) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from oddwell.errors import InputError
-from oddwell.plates.columns import read_heading
+from oddwell.plates.columns import Columns, read_heading
 from oddwell.plates.sheets import Row, Sheet
 
 VARIABLES = ("compound", "dose", "unit", "role", "kind", "expected")
@@ -81,13 +81,13 @@ def read_grids(sheet: Sheet, rows: Iterable[Row]) -> Iterator[Grid]:
 def name_grids(grids: list[Grid]) -> list[tuple[str, str, Grid]]:
     """Each grid's plate (empty if it serves all) and variable."""
     known = [grid.variable for grid in grids]
-    has_compounds = any(_meaning(name or "") == "compound" for name in known)
+    has_compounds = "compound" in Columns([name for name in known if name])
     variables = []
     for grid, name in zip(grids, known, strict=True):
         if name is None and not has_compounds and not (any(known) and grid.corner):
             name = "compound"
         variables.append(name or grid.caption or grid.sheet.name or f"block at row {grid.number}")
-    kinds = [_meaning(name) or name for name in variables]
+    kinds = [_kind(name) for name in variables]
     captions, caption = [], ""
     for grid, name in zip(grids, variables, strict=True):
         caption = grid.caption if grid.caption not in ("", name) else caption
@@ -107,6 +107,13 @@ def name_grids(grids: list[Grid]) -> list[tuple[str, str, Grid]]:
 def _meaning(text: str) -> str | None:
     heading = read_heading(text)
     return heading.meaning if heading else None
+
+
+def _kind(variable: str) -> str:
+    """The same for every spelling of a variable, but not for a compound and its partner."""
+    if heading := read_heading(variable):
+        return f"{heading.meaning} {heading.slot or ''}".rstrip()
+    return variable
 
 
 def _is_heading(text: str) -> bool:

@@ -12,12 +12,13 @@ from urllib.parse import unquote
 
 from oddwell.errors import ImageError, InputError
 from oddwell.plates.columns import LOAD_DATA_COLUMN, Columns
+from oddwell.plates.conditions import names_condition
 from oddwell.plates.conventions import Name, Pattern, parse_name
 from oddwell.plates.files import File, Gate, fault_of, stem_of, unpack, unpack_zarr
 from oddwell.plates.findings import FoundImage, Ignored, Survey
 from oddwell.plates.gathering import gather
 from oddwell.plates.naming import split_plates, tell_apart
-from oddwell.plates.platemap import Entry, MapBuilder, PlateMap
+from oddwell.plates.platemap import Entry, MapBuilder
 from oddwell.plates.sheets import MAX_TITLE_ROWS, Faults, Sheet, read_sheets, records, well_text
 from oddwell.plates.sidecars import Sidecar
 from oddwell.plates.walking import add_folder_keys, plate_folder
@@ -51,7 +52,7 @@ class Listing:
         self._notes: dict[int, tuple[str | None, ...]] = {}
         self._treatments: dict[int, tuple[str, ...]] = {}
         self._shared = cache(lambda value: value)  # one copy of each repeated cell
-        self._treated = sorted(i for name in TREATMENT for i in self.columns.all_of(name))
+        self._treated = _treatment_columns(self.columns)
 
     def read(self, pattern: Pattern | None, labelled: bool) -> None:
         if labelled and "label" not in self.columns:
@@ -205,9 +206,30 @@ class Listing:
                 if key not in entries:
                     entries[key] = Entry(f"{self.sheet.where}, row {row}", *key[:2], list(cells))
         if entries:
+            _clear_readings(columns, list(entries.values()))
             builder = MapBuilder(self.faults)
             builder.add(columns, list(entries.values()), blank_is_solvent=False)
-            self.survey.platemap = PlateMap(dict(builder.by_plate))
+            self.survey.platemap = builder.build()
+
+
+def _treatment_columns(columns: Columns) -> list[int]:
+    """Other columns may describe an image and not its well, so only named conditions are kept."""
+    own = [i for name in TREATMENT for i in columns.all_of(name)]
+    partners = [i for partner in columns.partners for i in partner.headings]
+    conditions = [i for i, header in enumerate(columns.headers) if names_condition(header)]
+    return sorted({*own, *partners, *conditions}) if own else []
+
+
+def _clear_readings(columns: Columns, entries: list[Entry]) -> None:
+    """A temperature or a time that differs between the images of a well is not its condition."""
+    wells = len({(entry.plate, entry.well) for entry in entries})
+    for i, header in enumerate(columns.headers):
+        if (
+            names_condition(header)
+            and len({(e.plate, e.well, e.cells[i]) for e in entries}) > wells
+        ):
+            for entry in entries:
+                entry.cells[i] = ""
 
 
 def _is_store(file: File) -> bool:

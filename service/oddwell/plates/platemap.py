@@ -10,6 +10,7 @@ from pathlib import Path
 
 from oddwell.errors import InputError
 from oddwell.plates.columns import Columns
+from oddwell.plates.combinations import Combination, name_combinations
 from oddwell.plates.doses import to_base_unit
 from oddwell.plates.grids import Grid, column_runs, name_grids, read_grids
 from oddwell.plates.sheets import MAX_TITLE_ROWS, Faults, Sheet, read_sheets, records, well_text
@@ -99,7 +100,7 @@ def read_platemap(path: Path | str) -> PlateMap:
             f"{path.name} lists no wells. A plate map needs a header with `well` (or `row` and "
             "`column`) and `compound`, or a grid with column numbers across and row letters down."
         )
-    return PlateMap(dict(builder.by_plate))
+    return builder.build()
 
 
 class MapBuilder:
@@ -109,6 +110,7 @@ class MapBuilder:
         self.faults = faults
         self.by_plate: dict[str, dict[Well, Treatment]] = defaultdict(dict)
         self._origins: dict[tuple[str, Well], str] = {}
+        self._combinations: dict[tuple[str, Well], Combination] = {}
 
     def add(self, columns: Columns, entries: Sequence[Entry], *, blank_is_solvent: bool) -> None:
         rows = [entry.cells for entry in entries]
@@ -118,9 +120,19 @@ class MapBuilder:
             try:
                 if entry.well not in wells:
                     raise InputError(f"{entry.well[:40]!r} is not a well between A01 and AF48")
-                self._set(entry, wells[entry.well], reader.read(entry.cells))
+                treatment, given = reader.read(entry.cells)
+                self._set(entry, wells[entry.well], treatment)
+                if len(given) > 1:
+                    self._combinations[entry.plate, wells[entry.well]] = given
             except InputError as error:
                 self.faults.add(entry.where, error)
+
+    def build(self) -> PlateMap:
+        # Named last, since a series in a fixed ratio may span plates and sheets.
+        names = name_combinations(self._combinations.values())
+        for (plate, well), given in self._combinations.items():
+            self.by_plate[plate][well] = replace(self.by_plate[plate][well], compound=names[given])
+        return PlateMap(dict(self.by_plate))
 
     def _set(self, entry: Entry, well: Well, treatment: Treatment) -> None:
         earlier = self.by_plate[entry.plate].setdefault(well, treatment)

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from oddwell.errors import InputError
 from oddwell.plates.columns import Columns
+from oddwell.plates.combinations import Combination, Ingredient
 from oddwell.plates.doses import NO_DOSE, decimal_mark, known_unit, parse_dose
 from oddwell.terms import Role
 
@@ -48,14 +50,49 @@ class Treatment:
         return f"{self.compound or 'no compound'}{dose}" + (f" ({', '.join(notes)})" * bool(notes))
 
 
-class TreatmentReader:
-    """Reads a table's rows. Decimal marks and role columns are inferred from all of them."""
+class IngredientReader:
+    """Reads one compound's columns. Decimal marks are inferred from all the rows."""
 
-    def __init__(self, columns: Columns, rows: Sequence[list[str]], *, blank_is_solvent: bool):
+    def __init__(self, columns: Columns, rows: Sequence[list[str]], first: Columns) -> None:
         self.columns = columns
-        self.blank_is_solvent = blank_is_solvent and "compound" in columns
         self.doses = sorted(columns.all_of("dose"), key=lambda i: columns.headings[i].rank)
         self.marks = {i: decimal_mark({cells[i] for cells in rows}) for i in self.doses}
+        # A partner whose columns give no unit shares that of the first compound's columns.
+        self.first = first
+        units = {first.headings[i].unit for i in first.all_of("dose")}
+        self.shared_unit = units.pop() if len(units) == 1 else None
+
+    def source(self, cells: list[str]) -> int | None:
+        """The dose's column. A map with molar and mass doses may give each its own."""
+        return next((i for i in self.doses if cells[i].casefold() not in NO_DOSE), None)
+
+    def read(self, cells: list[str]) -> Ingredient:
+        compound = self.columns.cell(cells, "compound")
+        if compound in SPREADSHEET_ERRORS:
+            raise InputError(f"the compound is the spreadsheet error {compound}")
+        if (index := self.source(cells)) is None:
+            return Ingredient(compound, None, None)
+        dose, own = parse_dose(cells[index], self.marks[index])
+        unit = _unit(self.columns, cells)
+        if own and unit and own != unit:
+            raise InputError(f"the dose is in {own}, but the unit column says {unit}")
+        unit = own or unit or self.columns.headings[index].unit
+        return Ingredient(compound, dose, unit or _unit(self.first, cells) or self.shared_unit)
+
+
+def _unit(columns: Columns, cells: list[str]) -> str | None:
+    cell = columns.cell(cells, "unit")
+    return None if cell.casefold() in NO_DOSE else known_unit(cell) or cell
+
+
+class TreatmentReader:
+    """Reads a table's rows. Role columns are inferred from all of them."""
+
+    def __init__(self, columns: Columns, rows: Sequence[list[str]], *, blank_is_solvent: bool):
+        self.columns, self.rows = columns, rows
+        self.blank_is_solvent = blank_is_solvent and "compound" in columns
+        self.first = IngredientReader(columns, rows, columns)
+        self.partners = [IngredientReader(partner, rows, columns) for partner in columns.partners]
         self.roles = columns.all_of("role") + [
             i for i in columns.all_of("kind") if all(_role_word(c[i]) is not None for c in rows)
         ]
@@ -66,55 +103,87 @@ class TreatmentReader:
             if i not in used and i not in self.roles and (header or i)
         }
 
-    def read(self, cells: list[str]) -> Treatment:
-        compound = self.columns.cell(cells, "compound")
-        if compound in SPREADSHEET_ERRORS:
-            raise InputError(f"the compound is the spreadsheet error {compound}")
-        # A map with molar and mass doses may give each a column.
-        source = next((i for i in self.doses if cells[i].casefold() not in NO_DOSE), None)
-        dose, unit = (None, None) if source is None else self._dose(cells, source)
+    def read(self, cells: list[str]) -> tuple[Treatment, Combination]:
+        """The treatment under the name of its first compound, and all the compounds in it."""
+        marked = self._marked(cells)
+        given = self._ingredients(cells, marked)
+        compound, dose, unit = given[0]
+        source = self.first.source(cells)
         extra = {
             name.strip(): cells[i]
             for i, name in self.extras.items()
-            if cells[i] and i != source and (source is not None or i not in self.doses)
+            if cells[i] and i != source and (source is not None or i not in self.first.doses)
         }
-        role = self._role(cells, compound, dose)
+        role = self._role(marked, compound)
         expected = self.columns.cell(cells, "expected")
-        return Treatment(compound or None, dose, unit, role, expected or None, extra)
+        return Treatment(compound or None, dose, unit, role, expected or None, extra), given
 
-    def _dose(self, cells: list[str], index: int) -> tuple[float | None, str | None]:
-        dose, own = parse_dose(cells[index], self.marks[index])
-        beside = self.columns.cell(cells, "unit")
-        unit = None if beside.casefold() in NO_DOSE else known_unit(beside) or beside
-        if own and unit and own != unit:
-            raise InputError(f"the dose is in {own}, but the unit column says {unit}")
-        return dose, own or unit or self.columns.headings[index].unit
+    def _ingredients(self, cells: list[str], marked: Collection[str]) -> Combination:
+        first = self.first.read(cells)
+        # A row that says it is a control, or unused, cannot be mistaken for anything else.
+        needs_name = not any(word in marked for word in (Role.NEGATIVE, Role.POSITIVE, "empty"))
+        is_unnamed = self.blank_is_solvent and first.dose and not first.compound and needs_name
+        if is_unnamed and (Role.SAMPLE in marked or not self._is_share_of_solvent(first)):
+            raise InputError(
+                "it has a dose but no compound; name one, or mark the well as a negative control"
+            )
+        partners = []
+        for reader in self.partners:
+            partner = reader.read(cells)
+            if partner.dose and partner.compound.casefold() in NO_DOSE and needs_name:
+                header = self.columns.headers[reader.source(cells) or 0]
+                raise InputError(f"it has a dose under {header!r} but no compound for that dose")
+            if partner.dose != 0 and not names_no_compound(partner.compound):
+                partners.append(partner)
+        # With a dose, a name such as NA is a compound's.
+        is_absent = (
+            not first.compound or _is_solvent(first.compound)
+            if first.dose
+            else first.dose == 0 or names_no_compound(first.compound)
+        )
+        return tuple(partners) if partners and is_absent else (first, *partners)
 
-    def _role(self, cells: list[str], compound: str, dose: float | None) -> Role:
-        words = {_role_word(cells[i]): cells[i] for i in self.roles}
-        if None in words:
-            raise InputError(f"the role {words[None]!r} is not sample, negative or positive")
-        if Role.NEGATIVE in words and Role.POSITIVE in words:
+    def _is_share_of_solvent(self, unnamed: Ingredient) -> bool:
+        return _is_percent(unnamed) and not self._has_compounds_in_percent
+
+    @cached_property
+    def _has_compounds_in_percent(self) -> bool:
+        for cells in self.rows:
+            with suppress(InputError):  # reported when its row is read
+                first = self.first.read(cells)
+                if _is_percent(first) and not names_no_compound(first.compound):
+                    return True
+        return False
+
+    def _marked(self, cells: list[str]) -> set[str]:
+        """The ROLE_WORDS that the row's role columns hold."""
+        marked = set()
+        for i in self.roles:
+            if (word := _role_word(cells[i])) is None:
+                raise InputError(f"the role {cells[i]!r} is not sample, negative or positive")
+            marked.add(word)
+        if Role.NEGATIVE in marked and Role.POSITIVE in marked:
             raise InputError("it is marked as both a negative and a positive control")
-        if Role.POSITIVE in words:
+        return marked
+
+    def _role(self, marked: Collection[str], compound: str) -> Role:
+        if Role.POSITIVE in marked:
             return Role.POSITIVE
-        if Role.NEGATIVE in words:
+        if Role.NEGATIVE in marked:
             return Role.NEGATIVE
-        if Role.SAMPLE in words or "empty" in words:
+        if Role.SAMPLE in marked or "empty" in marked:
             return Role.SAMPLE
-        # Short words such as PC may be a compound's name.
-        named = _role_word(compound) if len(compound) > 2 else None
-        if named == Role.POSITIVE:
+        if _named_role(compound) == Role.POSITIVE:
             return Role.POSITIVE
-        if named == Role.NEGATIVE or SOLVENT_NAME.fullmatch(compound):
+        if _is_solvent(compound) or (not compound and self.blank_is_solvent):
             return Role.NEGATIVE
-        if not compound and self.blank_is_solvent:
-            if dose and not any(SOLVENT_NAME.fullmatch(cell) for cell in cells):
-                raise InputError("it has a dose but no compound; name one, or give the role")
-            return Role.NEGATIVE
-        if "control" in words:
+        if "control" in marked:
             raise InputError(f"say whether the control {compound} is negative or positive")
         return Role.SAMPLE
+
+
+def _is_percent(ingredient: Ingredient) -> bool:
+    return "%" in (ingredient.unit or "")
 
 
 @lru_cache(maxsize=4096)
@@ -124,10 +193,12 @@ def names_no_compound(cell: str) -> bool:
 
 
 def _is_solvent(name: str) -> bool:
-    # Short words such as NC may be a compound's name.
-    return (len(name) > 2 and _role_word(name) == Role.NEGATIVE) or bool(
-        SOLVENT_NAME.fullmatch(name)
-    )
+    return _named_role(name) == Role.NEGATIVE or bool(SOLVENT_NAME.fullmatch(name))
+
+
+def _named_role(compound: str) -> str | None:
+    # Short words such as PC may be a compound's name.
+    return _role_word(compound) if len(compound) > 2 else None
 
 
 @lru_cache(maxsize=1024)
