@@ -69,6 +69,12 @@ def test_solvent_wells_count_as_a_compound():
     assert choose_conditions(wells("lamp", ["on", "off"], "ab") + solvent) == ["lamp"]
 
 
+def test_a_whole_number_is_one_value_however_it_was_saved(table):
+    text = "well,drug,temperature,isolate\nA1,a,25,5.10\nA2,a,25.0,5.10"
+    one, other = read_platemap(table(text)).wells("").values()
+    assert one.extra == other.extra == {"temperature": "25", "isolate": "5.10"}
+
+
 def test_the_user_chooses():
     given = [
         Treatment("a", extra={"note": "x", "strain": "wt"}),

@@ -30,6 +30,8 @@ ROLE_WORDS: dict[str, re.Pattern[str]] = {
 }
 SOLVENT_NAME = re.compile(rf"(?:[\d.,]+ ?% ?)?(?:{_SOLVENT})(?: ?\(?[\d.,]+ ?%\)?)?", re.IGNORECASE)
 SPREADSHEET_ERRORS = {"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#N/A"}
+# Some exports write 25 as 25.0, which must not make it another temperature.
+PADDED_WHOLE = re.compile(r"^(\d+)[.,]0$")
 PLACE = ("plate", "well", "row", "column")
 
 
@@ -110,7 +112,7 @@ class TreatmentReader:
         compound, dose, unit = given[0]
         source = self.first.source(cells)
         extra = {
-            name.strip(): cells[i]
+            name.strip(): PADDED_WHOLE.sub(r"\1", cells[i])
             for i, name in self.extras.items()
             if cells[i] and i != source and (source is not None or i not in self.first.doses)
         }
