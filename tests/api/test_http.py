@@ -177,7 +177,7 @@ def test_openapi_types_every_answer(api):
     assert len(paths) == 7
     assert all("$ref" in schema and status != "422" for status, schema in answers)
     assert set(ImageDecision.model_fields) == {*IMAGE_COLUMNS, "extra"}
-    assert set(WellDecision.model_fields) == {*WELL_COLUMNS, "extra"}
+    assert set(WellDecision.model_fields) == {*WELL_COLUMNS, "extra", "fractions"}
     assert api.get("/docs").status_code == api.get("/redoc").status_code == 404
 
 

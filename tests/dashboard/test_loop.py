@@ -1,7 +1,9 @@
 """From a plate to a newly named phenotype, in Chromium, with real workers."""
 
 import re
+from contextlib import suppress
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 from oddwell.jobs.local import local_workers
@@ -29,6 +31,21 @@ def enter(page, label, text):
     settle(page)
 
 
+def pick(page, label, option):
+    """A list closes if the page is drawn again while it is open, as after an upload."""
+
+    def is_picked():
+        settle(page)
+        page.get_by_role("combobox", name=label).fill("")
+        page.get_by_role("combobox", name=label).fill(option)
+        with suppress(PlaywrightTimeoutError):
+            page.get_by_role("option", name=option, exact=True).click(timeout=5000)
+            return True
+        return False
+
+    eventually(is_picked)
+
+
 def test_a_new_phenotype_is_found_named_and_learnt(empty_ledger, dashboard, page):
     ledger = empty_ledger
     demo = write_demo(ledger.settings.demo_folder, small=True)
@@ -43,8 +60,7 @@ def test_a_new_phenotype_is_found_named_and_learnt(empty_ledger, dashboard, page
         enter(page, "Run name", RUN)
         page.locator("input[type=file]").set_input_files(demo.platemap)
         expect(page.get_by_label("Or the plate map's path")).to_be_disabled()
-        page.get_by_role("combobox", name="Folder or table of images").fill(str(demo.plates))
-        page.get_by_role("option", name=str(demo.plates), exact=True).click()
+        pick(page, "Folder or table of images", str(demo.plates))
         expect(page.get_by_text("the plate map covers 96 of 96 wells")).to_be_visible()
         page.get_by_role("button", name="Submit", exact=True).click()
         expect(page.get_by_text("Finished: 192 images. Submitted by Ada")).to_be_visible()

@@ -168,7 +168,8 @@ class Blends:
         """Whether wells with this mean (D,) show a known phenotype other than the solvent's."""
         shift = self.shift(centre - self.centre)
         blend = self.explain(shift, self.centre)
-        return bool(blend.shares.sum() > 0.5 and blend.explained > 0.6 * shift @ shift)
+        least = max(0.6 * shift @ shift, 2 * CHANCE_SHIFT * self.solvent_error)
+        return bool(blend.shares.sum() > 0.5 and blend.explained > least)
 
     def to_bytes(self) -> bytes:
         whiten = {f"whiten_{name}": value for name, value in vars(self.whiten).items()}
