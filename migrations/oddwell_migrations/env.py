@@ -5,7 +5,8 @@ from typing import Any, Literal
 from alembic import context
 from sqlalchemy import TypeDecorator
 
-from oddwell.ledger import answer_tables, review_tables, tables  # noqa: F401  (importing declares them)
+# Importing them declares their tables.
+from oddwell.ledger import answer_tables, exclusions, review_tables, tables  # noqa: F401
 
 
 def render_item(kind: str, item: Any, _: object) -> str | Literal[False]:

@@ -15,8 +15,11 @@ from oddwell.intake import submit
 from oddwell.intake.assays import Imaging
 from oddwell.ledger.database import Ledger
 from oddwell.results import export
+from oddwell.results.campaign import campaign_of
 from oddwell.results.fits import Fit, training_fit
+from oddwell.results.report.writing import write_report
 from oddwell.results.status import RunStatus, run_status
+from oddwell.review import exclusions
 from oddwell.screening import runs
 from oddwell.settings import Settings
 from oddwell.terms import Outcome, RunState
@@ -88,11 +91,19 @@ class Client:
         platemap: AnyPath | None = None,
         pattern: str | None = None,
         idempotency_key: str | None = None,
+        conditions: Sequence[str] | None = None,
     ) -> str:
         """Queue images for screening, and give the run's name. A repeat gives the earlier run."""
         mapped = _path(platemap) if platemap else None
         request = submit.Request(
-            _path(path), assay, self._author, name, mapped, pattern, idempotency_key
+            _path(path),
+            assay,
+            self._author,
+            name,
+            mapped,
+            pattern,
+            idempotency_key,
+            conditions=conditions,
         )
         return submit.submit(self._ledger, request).run
 
@@ -135,6 +146,38 @@ class Client:
         return export.export(
             self._ledger, run, level, _path(output), version=version, with_features=features
         )
+
+    def campaign(self, assay: str, runs: Sequence[str] = ()) -> pd.DataFrame:
+        """The compound table of an assay's finished runs, or of those named."""
+        with TemporaryDirectory() as folder:
+            file = Path(folder, "campaign.parquet")
+            export.export_compounds(campaign_of(self._ledger, assay, runs), file)
+            return pd.read_parquet(file)
+
+    def report(self, assay: str, output: AnyPath, runs: Sequence[str] = ()) -> None:
+        """Write the HTML report on those runs."""
+        write_report(campaign_of(self._ledger, assay, runs), _path(output))
+
+    def exclude(
+        self,
+        run: str,
+        reason: str = "",
+        *,
+        plate: str | None = None,
+        wells: Sequence[str] = (),
+        images: Sequence[str] = (),
+        undo: bool = False,
+    ) -> None:
+        """Set aside some wells or images, or else the plate. `undo` takes that back."""
+        target = exclusions.Target(plate, wells, images)
+        if undo:
+            exclusions.take_back(self._ledger, run, target, self._author)
+        else:
+            exclusions.exclude(self._ledger, run, target, self._author, reason)
+
+    def accept(self, run: str, reason: str, *, plate: str | None = None) -> None:
+        """Let a plate count though its controls failed."""
+        exclusions.accept(self._ledger, run, plate, self._author, reason)
 
     def cancel(self, run: str) -> None:
         """Stop a run. What is decided is kept."""

@@ -28,6 +28,25 @@ class Role(StrEnum):
     POSITIVE = auto()
 
 
+class Growth(StrEnum):
+    """What a compound left of the solvent wells' growth, where it left little."""
+
+    STOPPED = auto()
+    CLEARED = auto()  # nothing at all
+
+
+NO_GROWTH = "no growth"  # the call and mode of such an effect, unless a phenotype explains it
+
+
+class Retest(StrEnum):
+    """What other runs say of a compound that was active in one."""
+
+    CONFIRMED = auto()
+    OTHER_MODE = "active again, with another mode"
+    FAILED = "not confirmed"
+    NONE = "not retested"
+
+
 class Purpose(StrEnum):
     SCREENING = auto()
     TRAINING = auto()

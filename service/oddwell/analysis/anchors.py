@@ -3,7 +3,8 @@
 Samples take no part, so a plate of mostly active wells cannot be centred into looking ordinary.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,22 @@ from oddwell.analysis.whitening import contrasts
 
 STRAY = 2.5  # a control this many times farther than usual from its siblings is left out
 MOST_CONTRASTS = 1000
+
+
+class Trust(NamedTuple):
+    """Whether wells that are marked as solvent are taken for that."""
+
+    is_treated: Callable[[np.ndarray], bool] = lambda _: False  # said of their mean (D,)
+    accepted: Collection[int] = ()  # plates that a person vouches for
+    has_own_look: bool = False  # as one strain of several may have, without any compound
+
+    def doubted(self, means: dict[int, np.ndarray]) -> set[int]:
+        treated = {plate for plate, mean in means.items() if self.is_treated(mean)}
+        is_usual = self.has_own_look and len(treated) == len(means)
+        return set() if is_usual else treated - set(self.accepted)
+
+
+FULL_TRUST = Trust()
 
 
 class Anchors:
@@ -28,31 +45,30 @@ class Anchors:
         plates: np.ndarray,
         solvent: np.ndarray,
         signals: int = 0,
-        is_treated: Callable[[np.ndarray], bool] = lambda _: False,
+        trust: Trust = FULL_TRUST,
     ) -> None:
-        """Wells have `profiles` (n, D), lie on `plates` (n,), and may be `solvent` (n,).
-
-        `is_treated` says of a plate's centre (D,) that its controls cannot be solvent.
-        """
+        """Wells have `profiles` (n, D), lie on `plates` (n,), and may be `solvent` (n,)."""
         self._profiles, self._plates, self._levels = profiles, plates, level_columns(signals)
         self.rows: dict[int, np.ndarray] = {}  # each plate's trusted solvent wells
         self._centres: dict[int, np.ndarray] = {}
-        plate_means = []
         marked = np.flatnonzero(solvent)
         if not len(marked):
             return
         scale = feature_scale(profiles[marked[:: 1 + len(marked) // MOST_CONTRASTS]])
-        scale[self._levels], scatter = np.inf, 0.0
+        scale[self._levels], plate_means = np.inf, {}
         for plate in np.unique(plates[marked]).tolist():
             rows = marked[plates[marked] == plate]
-            rows = rows[_agreeing(profiles[rows] / scale)]
-            if not is_treated(mean := profiles[rows].mean(axis=0, dtype=float)):
-                self.rows[plate] = rows
-                plate_means.append(mean)
-                scatter += float(np.square((profiles[rows] - mean) / scale).sum())
+            self.rows[plate] = rows[_agreeing(profiles[rows] / scale)]
+            plate_means[plate] = profiles[self.rows[plate]].mean(axis=0, dtype=float)
+        for plate in trust.doubted(plate_means):
+            del self.rows[plate], plate_means[plate]
         if not self.rows:
             return
-        counts, means = np.array([*map(len, self.rows.values())]), np.array(plate_means)
+        counts, means = np.array([*map(len, self.rows.values())]), np.array([*plate_means.values()])
+        scatter = sum(
+            float(np.square((profiles[rows] - plate_means[plate]) / scale).sum())
+            for plate, rows in self.rows.items()
+        )
         self.wells = int(counts.sum())
         self._overall = counts @ means / self.wells
         self._between = 1.0  # the variance of plates over that of wells, where it cannot be seen

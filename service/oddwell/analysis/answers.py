@@ -9,19 +9,23 @@ import pandas as pd
 from oddwell.analysis.activity import FALSE_DISCOVERY_RATE, Evidence, q_values
 from oddwell.analysis.curves import BELOW, BRIGHTNESS, COVERAGE, Curve, fit_curve, responses
 from oddwell.analysis.screen import Likeness, Screen
-from oddwell.terms import Role
+from oddwell.terms import Growth, Role
 
 SOLVENT = -1  # in place of a direction's index
 CLEAR_DEVIATIONS = 2.5  # along a direction, for a well to show an effect by itself
 BACKED_DEVIATIONS = 1.0  # or where it and its replicates do so together
 LEAST_PROGRESS = 0.25  # towards a series' whole new effect, for a well to be called new
 LEAST_RATIO_SPREAD = 0.05
+STOPPED_BELOW, CLEARED_BELOW = 0.2, 0.02  # of the solvent's coverage
+GROWING_ABOVE = 0.4  # with less, a well has too little in it to show a shape
+SHAPE_CHANCE = 0.01
 MOST_IN_SERIES = 400  # wells; a control on every plate is tested on a sample
 
 
 @dataclass
 class WellAnswer:
     activity: float | None = None
+    growth: float | None = None  # its coverage over the solvent's
     shares: np.ndarray | None = None  # (k,) of each direction, together at most 1
     nearest: int | None = None  # a direction, or SOLVENT; None if the well cannot be called
     is_new: bool = False
@@ -31,7 +35,7 @@ class WellAnswer:
 
 @dataclass
 class SeriesAnswer:
-    """One compound's doses, in one unit, at one time point."""
+    """One compound's doses, in one unit, in one screen."""
 
     screen: Screen = field(repr=False)
     rows: np.ndarray
@@ -39,6 +43,8 @@ class SeriesAnswer:
     q_value: float | None = None
     likeness: Likeness | None = None
     curve: Curve | None = None
+    growth: Growth | None = None
+    is_new: bool = False  # it has a shape that no blend explains; lack of growth is none
 
     @property
     def active(self) -> bool | None:
@@ -94,10 +100,34 @@ def _doses(answer: SeriesAnswer) -> np.ndarray:
 def _describe(answer: SeriesAnswer) -> None:
     screen, doses = answer.screen, _doses(answer)
     effects = screen.effects(answer.rows)
-    if answer.active and answer.evidence and screen.known:
-        answer.likeness = screen.likeness(answer.rows, answer.evidence)
+    if answer.active and answer.evidence:
+        growth, same = screen.growth(answer.rows), np.equal.outer(*[np.nan_to_num(doses)] * 2)
+        growth = np.array([np.median(growth[replicates]) for replicates in same])
+        if growth.min() < STOPPED_BELOW:
+            answer.growth = Growth.CLEARED if growth.min() < CLEARED_BELOW else Growth.STOPPED
+        if screen.known:
+            answer.likeness = screen.likeness(answer.rows, answer.evidence)
+            answer.is_new = answer.likeness.is_new
+        if answer.is_new and answer.growth:
+            shape = _new_shape(answer, growth)
+            answer.is_new, answer.likeness = shape is not None, shape or answer.likeness
     if (doses > 0).any():
         answer.curve = _curve(answer, effects, doses)
+
+
+def _new_shape(answer: SeriesAnswer, growth: np.ndarray) -> Likeness | None:
+    """That of a series' wells that still grow, if they show more than a part of its stopping."""
+    screen, growing = answer.screen, growth > GROWING_ABOVE
+    assert screen.own
+    if not growing.any():
+        return None
+    rows = answer.rows[growing]
+    effects, doses = screen.own.whiten(screen.effects(rows)), _doses(answer)[growing]
+    evidence = screen.own.noise.test_series(effects, screen.errors(rows), doses)
+    # Of the stopped wells, those that hold most are the least unlike the growing ones.
+    stopped = growth == growth[growth < STOPPED_BELOW].max()
+    likeness = screen.likeness(rows, evidence, answer.rows[stopped])
+    return likeness if evidence.p_value < SHAPE_CHANCE and likeness.is_new else None
 
 
 def _curve(answer: SeriesAnswer, effects: np.ndarray, doses: np.ndarray) -> Curve:
@@ -133,6 +163,8 @@ def _measure(
     """What each well shows by itself."""
     effects, blends, known = screen.effects(rows), screen.blends, screen.known
     variances = screen.errors(rows).diagonal() if screen.own else np.ones(len(rows))
+    for answer, growth in zip(answers, screen.growth(rows).tolist(), strict=True):
+        answer.growth = None if np.isnan(growth) else growth
     if screen.own:
         activities = screen.own.noise.activity(screen.own.whiten(effects), variances)
         for answer, activity, effect in zip(answers, activities.tolist(), effects, strict=True):

@@ -4,7 +4,8 @@ A field's features are nearly linear in what it holds. So a partial effect lies 
 solvent to the whole one, and novelty is a direction, not a distance.
 """
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.optimize import nnls
 
 from oddwell import npz
 from oddwell.analysis.profiles import level_columns
+from oddwell.analysis.similarity import similarities, unit_looks
 from oddwell.analysis.whitening import Whitener, contrasts
 
 # What a known effect may leave over, as shares of the energy that is explained.
@@ -29,6 +31,7 @@ WHOLE = 0.8  # how far a whole effect is preferred to a part of a stronger one t
 LARGEST_AMOUNT = 0.7  # the logarithm of a plate's coverage over that of training, as allowed for
 FOLDS = 4
 MOST_ROWS = 4000
+MOST_REFERENCES = 200
 
 
 class Blend(NamedTuple):
@@ -51,6 +54,10 @@ class Blends:
     signals: int
     tolerance: float = LEAST_TOLERANCE
     solvent_energy: float = 0  # the squared length of a held-out solvent well, times its images
+    # The compounds of the labelled images: their names (r,), directions' indices (r,) and looks.
+    reference_names: np.ndarray = field(default_factory=lambda: np.empty(0, str))
+    reference_codes: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    reference_looks: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     @classmethod
     def fit(cls, profiles: np.ndarray, codes: np.ndarray, signals: int, drift: np.ndarray) -> Self:
@@ -89,6 +96,43 @@ class Blends:
         tolerance = max(TOLERANCE_MARGIN * float(usual), LEAST_TOLERANCE)
         energy = float(np.mean(energies)) if energies else self.whiten.energy
         return replace(self, tolerance=tolerance, solvent_energy=energy)
+
+    def with_references(self, profiles: np.ndarray, codes: np.ndarray, names: np.ndarray) -> Self:
+        """`names` (n,) are the compounds of the images, or empty."""
+        named = (names != "") & (codes > 0)
+        largest = Counter(zip(names[named], codes[named], strict=True)).most_common(MOST_REFERENCES)
+        if not largest:
+            return self
+        pairs, counts = zip(*largest, strict=True)
+        means = [profiles[(names == name) & (codes == code)].mean(axis=0) for name, code in pairs]
+        noises = self.whiten.energy / np.array(counts) + self.solvent_error
+        return replace(
+            self,
+            reference_names=np.array([name for name, _ in pairs]),
+            reference_codes=np.array([code - 1 for _, code in pairs]),
+            reference_looks=unit_looks(self.whiten(np.array(means) - self.centre), noises),
+        )
+
+    def with_effect(self, effect: np.ndarray, error: float) -> Self:
+        """With one more direction, from an effect (D,) that is not whitened."""
+        return replace(
+            self,
+            directions=np.vstack([self.directions, self.whiten(effect)]),
+            errors=np.append(self.errors, error),
+            amounts=np.append(self.amounts, effect[-1]),
+        )
+
+    def nearest(self, look: np.ndarray, most: int) -> list[tuple[int, str, float]]:
+        """The phenotypes, then the compounds, most like a look: a direction, a name, the cosine."""
+        looks = unit_looks(self.directions, self.errors + self.solvent_error)
+        kinds = [(np.arange(len(looks)), np.full(len(looks), ""), looks)]
+        kinds += [(self.reference_codes, self.reference_names, self.reference_looks)]
+        found = []
+        for codes, names, looks in (kind for kind in kinds if len(kind[0])):
+            cosines = similarities(looks, look)
+            order = np.argsort(-cosines)[:most]
+            found += [(int(codes[at]), str(names[at]), float(cosines[at])) for at in order]
+        return found
 
     def explain(self, effect: np.ndarray, centre: np.ndarray, *, is_whole: bool = False) -> Blend:
         """The best blend for a whitened effect (D,), on a plate whose solvent lies at `centre`.

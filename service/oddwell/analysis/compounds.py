@@ -1,22 +1,23 @@
 """What each compound did at each dose, and which compounds are reproducibly novel.
 
-Both take a row for each well and time point, with `plate`, `well`, `timepoint`, `compound`, `dose`,
-`dose_unit`, `role`, `outcome`, `phenotype`, `novelty` and `activity`.
+Both take a row for each well and time point, with `timepoint`, `compound`, `conditions`, `dose`,
+`dose_unit`, `role`, `outcome`, `phenotype`, `novelty`, `activity`, `growth` and `excluded`.
 """
 
 import numpy as np
 import pandas as pd
 
-from oddwell.analysis.treatments import CONTROLS, gather, total
-from oddwell.terms import FAILED, REJECTIONS, Outcome
+from oddwell.analysis.answers import STOPPED_BELOW
+from oddwell.analysis.treatments import CONTROLS, EXCLUDED, SERIES, gather, total
+from oddwell.terms import FAILED, NO_GROWTH, REJECTIONS, Outcome
 from oddwell.wording import dose_text
 
 MIXED = "mixed"  # the call when no class has more replicates than every other
-NAMING = ["compound", "dose", "dose_unit", "timepoint"]
+NAMING = ["compound", "conditions", "dose", "dose_unit", "timepoint"]
 
 
 def summarise_doses(wells: pd.DataFrame) -> pd.DataFrame:
-    """A row for each compound, dose and time point, with the call of most of its replicates."""
+    """A row for each treatment, with the call of most of its replicates."""
     treatments, wells = gather(wells)
     calls = (
         wells["phenotype"].astype(object).where(wells["outcome"] == Outcome.KNOWN, wells["outcome"])
@@ -26,34 +27,43 @@ def summarise_doses(wells: pd.DataFrame) -> pd.DataFrame:
     pending, unusable, errors = (
         total(wells, wells["outcome"] == outcome) for outcome in (Outcome.PENDING, *FAILED)
     )
-    unscored = total(wells, wells["outcome"] == Outcome.UNSCORED)
+    unscored, excluded = (total(wells, wells["outcome"] == o) for o in (Outcome.UNSCORED, EXCLUDED))
+    counted = wells[wells["outcome"] != EXCLUDED].groupby("treatment")
+    growth = counted["growth"].median().reindex(treatments.index)
     replicates, most = votes.sum(1), votes.max(1)
     winner, called = np.array(classes, object)[votes.argmax(1)], replicates > 0
     tied = called & ((votes == most[:, None]).sum(1) > 1)
     outcome = np.select(
         [tied, called & np.isin(winner, REJECTIONS), called, pending > 0, unusable > 0, errors > 0],
         [Outcome.AMBIGUOUS, winner, Outcome.KNOWN, Outcome.PENDING, *FAILED],
-        Outcome.UNSCORED,
+        np.where(unscored > 0, Outcome.UNSCORED, Outcome.UNUSABLE),
     ).astype(str)
+    is_stopped = (growth < STOPPED_BELOW).to_numpy()
+    is_excluded = (excluded > 0) & (replicates + unscored + pending == 0)
     known = outcome == Outcome.KNOWN
     shares = votes / np.where(called, replicates, np.nan)[:, None]
     return treatments[NAMING].assign(
         role=wells.groupby("treatment")["role"].first(),
         outcome=outcome,
         phenotype=np.where(known, winner, np.array(None)),
-        call=np.select([known, tied], [winner, MIXED], outcome),
+        call=np.select(
+            [known, is_stopped, tied, is_excluded], [winner, NO_GROWTH, MIXED, EXCLUDED], outcome
+        ),
         replicates=replicates + unscored,
         failed_wells=unusable + errors,
         pending_wells=pending,
+        excluded_wells=excluded,
+        excluded=wells.groupby("treatment")["excluded"].first(),
         agreement=np.where(replicates > 1, shares.max(1), np.nan),
         novelty=wells[wells["called"]].groupby("treatment")["novelty"].median(),
-        activity=wells.groupby("treatment")["activity"].mean(),
+        activity=counted["activity"].mean(),
+        growth=growth,
         **{f"share_{name}": share for name, share in zip(classes, shares.T, strict=True)},
     )
 
 
 def rank_hits(wells: pd.DataFrame) -> pd.DataFrame:
-    """A row for each novel compound, best first, describing its strongest run of novel doses.
+    """A row for each novel series, best first, describing its strongest run of novel doses.
 
     A run is reproducible if it holds two novel wells. A single novel well is listed, below those,
     only if nothing speaks against it: it has no replicate, and no higher dose was ordinary.
@@ -64,7 +74,7 @@ def rank_hits(wells: pd.DataFrame) -> pd.DataFrame:
     hits = (
         runs[runs["reproducible"] | runs["reaches_top"]]
         .sort_values(["reproducible", "support", "novelty"], ascending=False, kind="stable")
-        .drop_duplicates("compound")
+        .drop_duplicates(SERIES[:3])
         .reset_index(drop=True)
     )
     hits["evidence"] = [_evidence(hit) for hit in hits.to_dict("records")]
@@ -88,6 +98,7 @@ def _novel_runs(wells: pd.DataFrame) -> pd.DataFrame:
         .groupby(run[is_novel].to_numpy())
         .agg(
             compound=("compound", "first"),
+            conditions=("conditions", "first"),
             timepoint=("timepoint", "first"),
             novel_wells=("novel_wells", "sum"),
             wells=("wells", "sum"),

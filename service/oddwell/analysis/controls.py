@@ -1,6 +1,6 @@
 """Whether a plate can be trusted, judged from its control wells and its edges."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from oddwell.analysis.profiles import feature_scale
-from oddwell.terms import CALLED, Outcome, Role
+from oddwell.terms import CALLED, FAILED, Outcome, Role
 
 PASS, WARN, FAIL, NO_CONTROLS = "pass", "warn", "fail", "no controls"
 KINDS: dict[str, str] = {Role.NEGATIVE: "solvent", Role.POSITIVE: "positive"}
 WARN_ABOVE, FAIL_FROM = 0.2, 0.5  # the share of one kind of control that is miscalled
 FEWEST_WELLS = 3  # in each group of a comparison
+GOOD_Z_PRIME = 0.5  # from here to 0 it is marginal, and below that unusable (Zhang et al. 1999)
 LARGEST_SHIFT = 2.0
 EDGE_ORDER, SIDE_ORDER, EDGE_DEVIATIONS = 0.75, 0.6, 3.0
 
@@ -33,6 +34,9 @@ class WellCall:
     novelty: float | None
     vector: np.ndarray | None  # the well's mean profile
     trained_on: bool = False
+    compound: str | None = None
+    dose: float = 0
+    baseline: int = 0  # it is compared with the solvent wells that have the same
 
     @property
     def call(self) -> str:
@@ -45,6 +49,7 @@ class PlateVerdict:
     summary: str
     z_prime: float | None
     edge_effect: bool
+    shift: float | None = None
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -56,12 +61,11 @@ def judge_plate(
     """Judge one plate. `shift` is how far anchoring moved it, in its solvent wells' distances."""
     negatives, positives = ([well for well in wells if well.role == role] for role in KINDS)
     solvent = solvent_phenotype or _commonest_phenotype(negatives)
-    findings = [_judge_calls(controls, solvent) for controls in (negatives, positives) if controls]
+    findings, scores = _judge_controls(negatives, positives, solvent)
     if shift and shift > LARGEST_SHIFT:  # anchoring hides this from the calls of those wells
         sentence = "The solvent wells look far from those of training. Check that they are solvent."
         findings.append((WARN, sentence))
-    separation = _separation(negatives, positives)
-    if separation is not None:
+    if (separation := max(scores, default=None)) is not None:
         findings.append(_judge_separation(separation))
     if edge_effect := _has_edge_effect(wells, solvent):
         findings.append((WARN, "The outer wells differ from the inner ones: an edge effect."))
@@ -73,6 +77,7 @@ def judge_plate(
         " ".join(sentence for _, sentence in findings),
         separation if separation is not None and np.isfinite(separation) else None,
         edge_effect,
+        shift,
     )
 
 
@@ -107,6 +112,32 @@ def _is_as_expected(well: WellCall, solvent: str | None) -> bool:
     return (well.call == solvent) == (well.role == Role.NEGATIVE)
 
 
+def _judge_controls(
+    negatives: Sequence[WellCall], positives: Sequence[WellCall], solvent: str | None
+) -> tuple[list[Finding], list[float]]:
+    """By their calls, and each kind of positive control's Z′ at its top dose.
+
+    One positive control that works shows that the plate does: a strain may resist another.
+    """
+    kinds: dict[tuple[Any, ...], list[WellCall]] = defaultdict(list)
+    for well in positives:
+        kinds[well.baseline, well.compound, well.expected].append(well)
+    scores, graded = [], []
+    for (baseline, *_), wells in kinds.items():
+        top = [well for well in wells if well.dose == max(other.dose for other in wells)]
+        pair = _vectors([well for well in negatives if well.baseline == baseline]), _vectors(top)
+        scores += [z_prime(*pair)] if min(map(len, pair)) >= FEWEST_WELLS else []
+        graded.append(top)
+    if any(well.outcome == Outcome.UNSCORED for well in (*negatives, *positives)):
+        return [], scores
+    findings = [_judge_calls(negatives, solvent)] if negatives else []
+    if graded:
+        status, sentence = _judge_calls([well for top in graded for well in top], solvent)
+        statuses = {_judge_calls(top, solvent)[0] for top in graded}
+        findings.append((WARN if status == FAIL and PASS in statuses else status, sentence))
+    return findings, scores
+
+
 def _judge_calls(controls: Sequence[WellCall], solvent: str | None) -> Finding:
     kind = KINDS[controls[0].role]
     if not (controls := [well for well in controls if not well.trained_on]):
@@ -129,29 +160,18 @@ def _judge_calls(controls: Sequence[WellCall], solvent: str | None) -> Finding:
     return WARN if share > WARN_ABOVE or lost > len(called) else PASS, sentence
 
 
-def _separation(negatives: Sequence[WellCall], positives: Sequence[WellCall]) -> float | None:
-    """The lowest Z′ among the kinds of positive control, if any kind has wells enough."""
-    solvent = _vectors(negatives)
-    kinds = [
-        _vectors([well for well in positives if well.expected == expected])
-        for expected in {well.expected for well in positives}
-    ]
-    scores = [
-        z_prime(solvent, kind) for kind in kinds if min(len(solvent), len(kind)) >= FEWEST_WELLS
-    ]
-    return min(scores, default=None)
-
-
 def _vectors(wells: Sequence[WellCall]) -> np.ndarray:
-    usable = [well.vector for well in wells if well.outcome in CALLED and well.vector is not None]
-    return np.array(usable, float)
+    usable = [well for well in wells if well.outcome not in FAILED and well.vector is not None]
+    return np.array([well.vector for well in usable], float)
 
 
 def _judge_separation(score: float) -> Finding:
     if not np.isfinite(score):
-        return WARN, "The positive controls cannot be told from the solvent controls."
+        return FAIL, "The positive controls cannot be told from the solvent controls."
     if score < 0:
-        return WARN, f"Z′ is {score:.2f}: the two kinds of control overlap."
+        return FAIL, f"Z′ is {score:.2f}: the two kinds of control overlap."
+    if score < GOOD_Z_PRIME:
+        return WARN, f"Z′ is {score:.2f}, which is marginal."
     return PASS, f"Z′ is {score:.2f}."
 
 

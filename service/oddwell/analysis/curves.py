@@ -1,9 +1,10 @@
 """Dose-response curves on a continuous readout, with an EC50 only where the doses bracket one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from oddwell.plates.doses import to_base_unit
 from oddwell.wording import dose_text
 
 FITTED, ABOVE, BELOW = "fitted", "no plateau by the top dose", "below the lowest dose"
@@ -49,6 +50,15 @@ class Curve:
             bound = dose_text(self.doses[-1 if self.status == ABOVE else 0], self.unit)
             return f"EC50 {'not reached: ' * (self.status == ABOVE)}{self.status} ({bound})"
         return f"No EC50: {self.status}"
+
+    def in_base_unit(self) -> "Curve":
+        """In µM or mg/L, if its unit is of either kind."""
+        midpoint, low, high, *doses = (
+            to_base_unit(dose, self.unit)[0]
+            for dose in (self.midpoint, *self.interval, *self.doses)
+        )
+        unit = to_base_unit(1, self.unit)[1] or ""
+        return replace(self, doses=doses, unit=unit, midpoint=midpoint, interval=(low, high))
 
     @property
     def line(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""One time point of a screen: each well against solvent, and each series of doses as a whole."""
+"""The wells that share a solvent and a time point: each alone, and each series of doses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from oddwell.analysis.activity import Evidence, Noise
-from oddwell.analysis.anchors import Anchors
+from oddwell.analysis.anchors import FULL_TRUST, Anchors, Trust
 from oddwell.analysis.blends import Blend, Blends
 from oddwell.analysis.profiles import feature_scale, level_columns
+from oddwell.analysis.similarity import unit_looks
 from oddwell.analysis.whitening import Whitener, contrasts
 from oddwell.terms import Role
 
@@ -34,6 +35,7 @@ class Likeness(NamedTuple):
     blend: Blend
     unexplained: float  # the share of the effect that no blend explains
     surprise: float  # in standard errors, beyond what a known effect may leave
+    look: np.ndarray  # (D,) for its cosines with the model's directions
 
     @property
     def is_new(self) -> bool:
@@ -53,14 +55,14 @@ class Screen:
     fields: np.ndarray
     signals: int
     blends: Blends | None
+    trust: Trust = FULL_TRUST
     own: Space | None = field(init=False, default=None)  # needs no model
     known: Space | None = field(init=False, default=None)  # that of `blends`
 
     def __post_init__(self) -> None:
         self._plates, self._images = self.wells.plate.to_numpy(), self.wells.images.to_numpy()
         solvent = (self.wells.role == Role.NEGATIVE).to_numpy()
-        guard = [self.blends.is_treated] if self.blends else []
-        self.anchors = Anchors(self.profiles, self._plates, solvent, self.signals, *guard)
+        self.anchors = Anchors(self.profiles, self._plates, solvent, self.signals, self.trust)
         if not self.anchors:
             self._scale = feature_scale(self.profiles[:MOST_DIFFERENCES])
             self._scale[level_columns(self.signals)] = np.inf
@@ -87,16 +89,34 @@ class Screen:
         fewer_fields = np.maximum(self._usual_images / self._images[rows], 1)
         return np.diag(fewer_fields) + self.anchors.shared_error(self._plates[rows])
 
-    def likeness(self, rows: np.ndarray, best: Evidence) -> Likeness:
-        """Of the series in `rows`, by the wells that show its effect best."""
+    def growth(self, rows: np.ndarray) -> np.ndarray:
+        """Each well's coverage over its solvent's (n,), or NaN where that cannot be told."""
+        if not (self.anchors and self.signals):
+            return np.full(len(rows), np.nan)
+        solvent = [self.centre(row)[-1] for row in rows]
+        cleared = np.asarray(self.wells.is_cleared)[rows] if "is_cleared" in self.wells else False
+        return np.where(cleared, 0, np.exp(self.profiles[rows, -1] - solvent))
+
+    def likeness(
+        self, rows: np.ndarray, best: Evidence, besides: np.ndarray | None = None
+    ) -> Likeness:
+        """Of the series in `rows`, by the wells that show its effect best.
+
+        The effect of the wells in `besides` counts as known.
+        """
         assert self.blends and self.known
-        effects = self.known.whiten(self.effects(rows))
-        evidence = self.known.noise.test(effects, self.errors(rows), best.rows)
+        blends, (whiten, _, noise) = self.blends, self.known
+        if besides is not None:
+            error = noise.energy * self.errors(besides).mean()
+            blends = blends.with_effect(self.effects(besides).mean(axis=0), error)
+        effects, errors = whiten(self.effects(rows)), self.errors(rows)
+        evidence, effect = noise.test(effects, errors, best.rows), effects[best.rows].mean(axis=0)
         centre = np.mean([self.centre(row) for row in rows[best.rows]], axis=0)
-        blend = self.blends.explain(effects[best.rows].mean(axis=0), centre, is_whole=True)
+        blend = blends.explain(effect, centre, is_whole=True)
         left = evidence.energy - blend.explained
         unexplained = float(np.clip(left / max(evidence.energy, 1e-9), 0, 1))
-        return Likeness(blend, unexplained, (left - blend.allowance) / evidence.error)
+        [look] = unit_looks(effect[None], np.array([max(effect @ effect - evidence.energy, 0)]))
+        return Likeness(blend, unexplained, (left - blend.allowance) / evidence.error, look)
 
     def centre(self, row: int) -> np.ndarray:
         return self.anchors.centre(int(self._plates[row]))

@@ -1,4 +1,4 @@
-"""Wells gathered into treatments: one compound, at one dose, at one time point."""
+"""Wells gathered into treatments: a compound, a dose, a set of conditions and a time point."""
 
 import numpy as np
 import pandas as pd
@@ -6,8 +6,9 @@ import pandas as pd
 from oddwell.plates.doses import to_base_unit
 from oddwell.terms import CALLED, Role
 
-SERIES = ["compound", "timepoint", "dose_unit"]  # the treatments that one curve can join
+SERIES = ["compound", "conditions", "timepoint", "dose_unit"]  # what one curve can join
 TREATMENT = [*SERIES, "dose"]
+EXCLUDED = "excluded"  # in place of the outcome of a well that does not count
 CONTROLS = (Role.NEGATIVE, Role.POSITIVE)
 
 
@@ -20,6 +21,7 @@ def gather(wells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     wells = wells[wells["compound"].notna() & (wells["compound"] != "")].reset_index(drop=True)
     wells["dose"], wells["dose_unit"] = _comparable_doses(wells)
     wells["novelty"] = wells["novelty"].astype(float)
+    wells["outcome"] = wells["outcome"].where(wells["excluded"].isna(), EXCLUDED)
     wells["called"] = wells["outcome"].isin(CALLED)
     wells["treatment"] = wells.groupby(TREATMENT, dropna=False).ngroup()
     _, first = np.unique(wells["treatment"], return_index=True)

@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from oddwell.api import routes
+from oddwell.api.campaigns import campaigns
 from oddwell.api.guard import Guard, problem
 from oddwell.errors import ConflictError, NotFoundError, OddwellError
 from oddwell.exposure import check_exposure
@@ -33,6 +34,7 @@ def create_app(ledger: Ledger, address: str) -> FastAPI:
     )
     app.state.ledger = ledger
     app.include_router(routes.runs)
+    app.include_router(campaigns)
     app.include_router(routes.service)
     app.add_middleware(Guard, settings=ledger.settings, address=address)
     for kind in (OddwellError, RequestValidationError, OSError, *OUTAGES):

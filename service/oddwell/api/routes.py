@@ -1,7 +1,7 @@
 """The routes. Each turns a request into a call of one use case."""
 
 import pathlib
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
@@ -20,11 +20,11 @@ USUAL_PAGE, LARGEST_PAGE = 1000, 10_000
 LONGEST_KEY = 255
 
 # The guard checks the credential. HTTPBearer only makes OpenAPI say so.
-runs = APIRouter(
-    prefix="/runs",
-    dependencies=[Depends(HTTPBearer(auto_error=False, description="ODDWELL_TOKEN, if set."))],
-    responses={"4XX": {"model": Problem}, 503: {"model": Problem}},
-)
+GUARDED: dict[str, Any] = {
+    "dependencies": [Depends(HTTPBearer(auto_error=False, description="ODDWELL_TOKEN, if set."))],
+    "responses": {"4XX": {"model": Problem}, 503: {"model": Problem}},
+}
+runs = APIRouter(prefix="/runs", **GUARDED)
 service = APIRouter(responses={503: {"model": Problem}})
 
 
@@ -64,6 +64,7 @@ def submit(
         new.pattern,
         idempotency_key,
         confined=True,
+        conditions=new.conditions,
     )
     submission = submitting.submit(ledger, request)
     response.status_code = 201 if submission.is_new else 200
@@ -110,7 +111,7 @@ def compounds(
     cursor: Cursor = None,
     version: Version = None,
 ) -> object:
-    """A row for each compound and time point, once the run has finished."""
+    """A row for each compound, set of conditions and time point, once the run has finished."""
     return decisions_page(ledger, name, "compound", limit, cursor, version)
 
 

@@ -1,11 +1,12 @@
 """What the API takes and gives, as OpenAPI publishes it."""
 
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from oddwell.terms import Outcome
+from oddwell.terms import Growth, Outcome, Retest
 from oddwell.wording import LONGEST_NAME
 
 LONGEST_PATH = 4096
@@ -29,6 +30,36 @@ class NewRun(BaseModel):
     name: Name | None = Field(None, description="Default: the folder's name.")
     platemap: ServerPath | None = None
     pattern: str | None = Field(None, min_length=1, description="Your own file-name pattern.")
+    conditions: list[Name] | None = Field(None, description="Map columns. Default: inferred.")
+
+
+class NewExclusion(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    action: Literal["exclude", "accept", "undo"] = "exclude"
+    plate: str | None = Field(None, description="Alone, the whole plate. Else that of the wells.")
+    wells: list[Name] = []
+    images: list[str] = Field([], description="Each a file's name or path.")
+    reason: str = ""
+    author: Name | None = None
+
+
+class Exclusion(BaseModel):
+    plate: str | None
+    well: str | None
+    file: str | None
+    is_acceptance: bool
+    reason: str
+    author: str
+    created_at: datetime
+
+
+class Exclusions(BaseModel):
+    rows: list[Exclusion]
+
+
+class Rescoring(BaseModel):
+    runs: list[str]
 
 
 class Decision(BaseModel):
@@ -49,6 +80,7 @@ class Decision(BaseModel):
     extra: dict[str, str] | None = Field(description="The plate map's other columns.")
     objects: float | None = Field(description="Null where a count means nothing.")
     coverage: float | None = Field(description="The share of the field that is covered.")
+    excluded: str | None = Field(description="Why it does not count, if it does not.")
 
 
 class ImageDecision(Decision):
@@ -62,6 +94,8 @@ class WellDecision(Decision):
     images: int = Field(description="The usable ones.")
     changed_images: int | None = Field(description="Those not called as untreated.")
     activity: float | None = Field(description="From solvent, in deviations of the solvent wells.")
+    growth: float | None = Field(description="Its coverage over the solvent wells'.")
+    excluded_images: int
     fractions: dict[str, float | None] = Field(description="By phenotype.")
 
 
@@ -80,24 +114,51 @@ class Curve(BaseModel):
     replicates: list[int]
 
 
+class Match(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    name: str
+    similarity: float = Field(description="A cosine, up to 1.")
+    mode: str | None
+
+
+class RunResult(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    run: str
+    active: bool | None
+    mode: str | None
+    wells: int
+    excluded_wells: int
+    potency: str | None
+    is_counted: bool
+
+
 class Compound(BaseModel):
-    """One compound's doses, in one unit, at one time point."""
+    """One compound's doses, in one unit, under one set of conditions, at one time point."""
 
     model_config = ConfigDict(from_attributes=True)
 
     compound: str
+    conditions: dict[str, str]
     timepoint: int
     dose_unit: str | None
     is_control: bool
     active: bool | None = Field(description="Null if it cannot be judged.")
     q_value: float | None
     activity: float | None
-    mode: str | None = Field(description="A phenotype or `novel`, for an active compound.")
+    mode: str | None = Field(description="If active: a phenotype, `novel` or `no growth`.")
     unexplained: float | None
     family: int | None
     hit_rank: int | None
     hit_evidence: str | None
     curve: Curve | None
+    growth_effect: Growth | None
+    retest: Retest | None
+    runs: list[RunResult]
+    phenotypes: list[Match] = Field(description="The nearest, as are the next two.")
+    references: list[Match]
+    look_alikes: list[Match]
 
 
 class Page(BaseModel):
@@ -115,6 +176,13 @@ class WellPage(Page):
 
 class CompoundPage(Page):
     rows: list[Compound]
+
+
+class CampaignPage(BaseModel):
+    runs: dict[str, int | None] = Field(description="The model version of each.")
+    notes: list[str] = Field(description="What is left out, and whether versions differ.")
+    rows: list[Compound]
+    next_cursor: str | None
 
 
 class Problem(BaseModel):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oddwell.cli import demo, evaluate, inspect, models, runs, services, train
+from oddwell.cli import campaign, demo, evaluate, inspect, models, runs, services, train
 from oddwell.errors import OddwellError
 
 app = typer.Typer(
@@ -23,11 +23,12 @@ COMMANDS = {
         train.learn,
         runs.submit,
         runs.status,
-        runs.export,
+        campaign.export,
+        campaign.report,
         runs.platemap,
         runs.watch,
     ),
-    "Runs": (runs.cancel, runs.resume, runs.retry, runs.rescore),
+    "Runs": (runs.cancel, runs.resume, runs.retry, runs.rescore, campaign.exclude),
     "Models": (
         evaluate.evaluate,
         train.refit,

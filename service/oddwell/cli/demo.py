@@ -12,17 +12,19 @@ from oddwell.terms import REJECTIONS, Outcome
 from oddwell.wording import percent
 
 if TYPE_CHECKING:
-    from oddwell.ledger.database import Ledger
+    from oddwell.results.campaign import Campaign
     from oddwell.simulation.demo import Demo
 
 
 def demo(
-    small: Annotated[bool, Option("--small", help="One plate of small fields.")] = False,
+    small: Annotated[bool, Option("--small", help="Fewer and smaller fields.")] = False,
 ) -> None:
-    """Train and screen on simulated plates of a fungus, then open the dashboard."""
+    """Screen two simulated weeks of a fungus, write their report, and open the dashboard."""
     from oddwell.cli.following import follow, show_compounds
     from oddwell.cli.train import show_training
     from oddwell.intake.submit import Request, preview, submit_found
+    from oddwell.results.campaign import campaign_of
+    from oddwell.results.report.writing import write_report
     from oddwell.screening import runs
     from oddwell.simulation.demo import write_demo
     from oddwell.training.train import train
@@ -39,12 +41,17 @@ def demo(
     follow(ledger, training)
     show_training(ledger, training)
     say()
-    request = Request(drawn.plates, name, author(), platemap=drawn.platemap)
-    run = submit_found(ledger, request, preview(ledger, request), "simulated-screen").run
-    runs.resume(ledger, run)
-    follow(ledger, run)
-    _compare(ledger, run, drawn)
-    show_compounds(ledger, run)
+    for week in drawn.weeks:
+        request = Request(week.plates, name, author(), platemap=week.platemap)
+        wish = f"simulated-{week.plates.name}"
+        run = submit_found(ledger, request, preview(ledger, request), wish).run
+        runs.resume(ledger, run)
+        follow(ledger, run)
+    campaign = campaign_of(ledger, name)
+    _compare(campaign, drawn)
+    show_compounds(campaign, f"--assay {name}")
+    write_report(campaign, folder / "report.html")
+    say(f"The demo's report is {folder / 'report.html'}")
     if sys.stdin.isatty() and sys.stdout.isatty():
         from oddwell.cli.services import up
 
@@ -53,13 +60,12 @@ def demo(
         say(f"\nSee it in the dashboard: {shlex.quote(sys.argv[0])} up")
 
 
-def _compare(ledger: "Ledger", run: str, drawn: "Demo") -> None:
+def _compare(campaign: "Campaign", drawn: "Demo") -> None:
     import pandas as pd
 
     from oddwell.results.decisions import Results
-    from oddwell.results.runs import run_view
 
-    images = pd.concat(Results(run_view(ledger, run)).image_pages())
+    images = pd.concat(page for run in campaign.runs for page in Results(run).image_pages())
     rows = []
     for truth in (*drawn.known, *drawn.unseen, Outcome.UNUSABLE):
         own = images[images.file.map(drawn.truth) == truth]
@@ -71,5 +77,5 @@ def _compare(ledger: "Ledger", run: str, drawn: "Demo") -> None:
         else:
             right = (own.phenotype == truth) | (own.outcome == truth)
             rows.append((truth, len(own), "called so", percent(right.mean())))
-    say(f"\nRun {run} against the simulated truth", "bold")
+    say("\nFields of one phenotype against the simulated truth", "bold")
     show_table(("Drawn as", "Images", "Should be", "Was"), rows)

@@ -8,10 +8,13 @@ from contextlib import contextmanager
 import typer
 
 from oddwell.analysis.controls import FAIL, NO_CONTROLS, PASS, WARN
-from oddwell.cli.output import progress_bar, say, show_table
+from oddwell.cli.output import progress_bar, say, show_table, warn
 from oddwell.ledger.database import Ledger
-from oddwell.results.answers import best_first, overview, positive_controls, series_of
+from oddwell.results.answers import owed
+from oddwell.results.campaign import Campaign
+from oddwell.results.exclusions import notes_on
 from oddwell.results.runs import run_view
+from oddwell.results.series import Series
 from oddwell.results.status import RunStatus, run_status
 from oddwell.screening.runs import wait_for_run
 from oddwell.terms import Outcome, Purpose, RunState
@@ -64,38 +67,53 @@ def show_run(ledger: Ledger, name: str) -> None:
         rows = [(call, n, percent(n / status.images)) for call, n in status.calls.items()]
         show_table(("Call", "Images", "Share"), rows)
     _show_plates(ledger, name)
-    show_compounds(ledger, name)
+    campaign = Campaign([run_view(ledger, name)])
+    show_compounds(campaign, shlex.quote(name))
     if status.state == RunState.FINISHED and model == "no model":
         say("\nName its groups on the dashboard's Review page, or train and then rescore it.")
-        if overview(run := run_view(ledger, name)).judged or positive_controls(run):
+        if campaign.overview.judged or campaign.positive_controls():
             say(f"Or make its references the first phenotypes: oddwell learn {shlex.quote(name)}")
     show_errors(ledger, status)
 
 
-def show_compounds(ledger: Ledger, name: str) -> None:
-    run = run_view(ledger, name)
-    for compound, active in positive_controls(run).items():
+def show_compounds(campaign: Campaign, chosen_by: str) -> None:
+    """`chosen_by` is how a command names the campaign."""
+    for compound, active in campaign.positive_controls().items():
         doubt = "does not differ from the solvent, so actives may be missed. Add solvent wells"
         say(f"Control {compound} {'is active' if active else doubt}.", "" if active else "yellow")
-    if not (counts := overview(run)).compounds:
+    warn(notes_on(campaign))
+    if owed(*campaign.runs):
+        say("Its answers are being made again. The next worker or export does that.", "yellow")
+    if not (counts := campaign.overview).compounds:
         return
-    actives = f"{counts.active:,} active" if counts.judged else "activity cannot be judged"
-    hits = f", {counts.hits:,} of them new" if run.version else ""
+    found = f"{counts.active:,} active" + f", {counts.hits:,} of them new" * campaign.has_model
     if not counts.judged:
-        hits = f" without solvent wells{f'; {counts.hits:,} new' if run.version else ''}"
-    say(f"\n{counted(counts.compounds, 'compound')}, controls apart: {actives}{hits}", "bold")
-    names = best_first(run, COMPOUNDS_SHOWN)
-    shown = {
-        one.compound: one for one in sorted(series_of(run, names), key=lambda s: bool(s.active))
+        found = "activity cannot be judged without solvent wells on a sound plate"
+        found += f"; {counts.hits:,} new" * campaign.has_model
+    say(f"\n{counted(counts.compounds, 'compound')}, controls apart: {found}", "bold")
+    series = campaign.series(campaign.best_first[:COMPOUNDS_SHOWN])
+    telling = sorted(series, key=lambda one: (bool(one.hit_rank), bool(one.active), one.timepoint))
+    times = {one.key[0]: one.timepoint for one in telling}
+    shown = [one for one in series if one.timepoint == times[one.key[0]]]
+    columns: dict[str, list[object]] = {
+        "Hit": [one.hit_rank for one in shown],
+        "Compound": [one.compound for one in shown],
+        "Under": [one.under for one in shown],
+        "Time point": [one.timepoint or None for one in shown],
+        "Mode": [one.mode or one.growth_effect for one in shown],
+        "Family": [one.family for one in shown],
+        "Retest": [one.retest if len(campaign.runs) > 1 else None for one in shown],
+        "Potency": [one.curve.text if one.curve else _verdict(one) for one in shown],
     }
-    rows = [
-        (one.hit_rank, one.compound, one.mode, one.family, one.curve and one.curve.text)
-        for one in map(shown.__getitem__, names)
-    ]
-    if rows:
-        show_table(("Hit", "Compound", "Mode", "Family", "Potency"), rows)
-    if max(counts.active, counts.hits) > len(rows):
-        say(f"For them all: oddwell export {shlex.quote(name)} --level compound --output FILE")
+    if filled := {header: cells for header, cells in columns.items() if any(cells)}:
+        show_table(list(filled), list(zip(*filled.values(), strict=True)))
+    if len(campaign.best_first) > COMPOUNDS_SHOWN:
+        say(f"For them all: oddwell export {chosen_by} --level compound --output FILE")
+    say(f"For a report: oddwell report {chosen_by} --output report.html")
+
+
+def _verdict(series: Series) -> str | None:
+    return "not active" if series.active is False else None
 
 
 def show_errors(ledger: Ledger, status: RunStatus) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from oddwell.cli.options import Conditions
 from oddwell.cli.output import say, show_table
 from oddwell.terms import Role
 from oddwell.wording import counted, gist, some
@@ -31,14 +32,7 @@ def inspect(
     labelled: Annotated[
         bool, typer.Option("--labelled", help="Read it as `train` would, with its labels.")
     ] = False,
-    condition: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="A plate map column that splits treatments, such as strain. Repeat it, or give "
-            "'none'. By default Oddwell chooses.",
-        ),
-    ] = None,
+    condition: Conditions = None,
 ) -> None:
     """Show what would be submitted, what is ignored and what is missing. Nothing is stored."""
     from oddwell.plates.checks import check_survey

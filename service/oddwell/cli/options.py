@@ -14,6 +14,21 @@ NEW_ASSAY = "For a new assay"
 
 RunName = Annotated[str, Argument(metavar="RUN", help="The run's name.")]
 AssayName = Annotated[str, Option("--assay", metavar="NAME", help="The assay's name.")]
+AnyRun = Annotated[str | None, Argument(metavar="[RUN]", help="A run's name.")]
+CampaignAssay = Annotated[
+    str | None, Option("--assay", metavar="NAME", help="In place of a run: all those of an assay.")
+]
+ChosenRuns = Annotated[
+    list[str] | None, Option("--run", metavar="RUN", help="With --assay, only these. Repeatable.")
+]
+Conditions = Annotated[
+    list[str] | None,
+    Option(
+        "--condition",
+        metavar="COLUMN",
+        help="A column of the map that splits a compound, or none. Repeatable. Default: inferred.",
+    ),
+]
 Labels = Annotated[
     Path, Argument(help="A folder with a sub-folder per phenotype, or a table of file and label.")
 ]

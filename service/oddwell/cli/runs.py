@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -12,6 +12,9 @@ from oddwell.cli.output import say, show_table, warn
 from oddwell.errors import InputError
 from oddwell.terms import Outcome, Purpose, RunState
 from oddwell.wording import counted
+
+if TYPE_CHECKING:
+    from oddwell.results.campaign import Campaign
 
 RUNS_LISTED = 20
 
@@ -25,6 +28,7 @@ def submit(
     platemap: PlateMapFile = None,
     wait: Annotated[bool, Option("--wait", help="Wait for the run to finish.")] = False,
     pattern: Pattern = None,
+    conditions: options.Conditions = None,
     new_assay: Annotated[
         bool,
         Option(
@@ -44,7 +48,9 @@ def submit(
     if not new_assay and (channels or projection or grid or weights):
         raise InputError("--channels, --projection, --grid and --weights go with --new-assay.")
     imaging = options.imaging(channels, projection, grid, weights) if new_assay else None
-    request = intake.Request(path, assay, author(), name, platemap, pattern, new_assay=imaging)
+    request = intake.Request(
+        path, assay, author(), name, platemap, pattern, new_assay=imaging, conditions=conditions
+    )
     submission = intake.submit(open_ledger(), request)
     if submission.is_new:
         say(f"Submitted {counted(submission.images, 'image')} as run {submission.run}.")
@@ -96,28 +102,11 @@ def status(
     return None
 
 
-def export(
+def platemap(
     run: RunName,
-    output: Annotated[
-        Path,
-        Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet or .h5ad."),
-    ],
-    level: Annotated[Literal["image", "well", "compound"], Option(help="What a row is.")] = "image",
-    features: Annotated[
-        bool, Option("--features", help="Add the CNN features, in .parquet or .h5ad.")
-    ] = False,
-    version: Annotated[
-        int | None, Option(help="A model version that scored the run. Default: the last to do so.")
-    ] = None,
+    file: Annotated[Path, Argument(help="The plate map.")],
+    conditions: options.Conditions = None,
 ) -> None:
-    """Write a run's decisions or features to a file."""
-    from oddwell.results.export import export as write
-
-    rows = write(open_ledger(), run, level, output, version=version, with_features=features)
-    say(f"Wrote {counted(rows, 'row')} to {output}.")
-
-
-def platemap(run: RunName, file: Annotated[Path, Argument(help="The plate map.")]) -> None:
     """Attach a plate map to a run, or correct its map."""
     from oddwell.cli.following import follow, show_run
     from oddwell.intake.platemaps import attach_platemap
@@ -125,7 +114,7 @@ def platemap(run: RunName, file: Annotated[Path, Argument(help="The plate map.")
 
     ledger = open_ledger()
     had_finished = run_status(ledger, run).state == RunState.FINISHED
-    warn(attach_platemap(ledger, run, file))
+    warn(attach_platemap(ledger, run, file, conditions))
     if had_finished:
         follow(ledger, run)
     show_run(ledger, run)
@@ -136,6 +125,7 @@ def watch(
     assay: AssayName,
     platemap: PlateMapFile = None,
     pattern: Pattern = None,
+    conditions: options.Conditions = None,
     settle: Annotated[
         float, Option(min=0.1, help="Seconds without a change before a plate counts as finished.")
     ] = 300,
@@ -144,7 +134,9 @@ def watch(
     from oddwell.intake.submit import Request
     from oddwell.intake.watch import watch as watch_folder
 
-    request = Request(folder, assay, "watcher", platemap=platemap, pattern=pattern)
+    request = Request(
+        folder, assay, "watcher", platemap=platemap, pattern=pattern, conditions=conditions
+    )
     submissions = watch_folder(open_ledger(), request, settle)
     say(f"Watching {folder}. Stop with Ctrl-C.")
     for submission in submissions:
@@ -191,17 +183,21 @@ def retry(run: RunName, wait: Wait = True) -> None:
 
 
 def rescore(
-    run: RunName,
+    run: options.AnyRun = None,
+    assay: options.CampaignAssay = None,
     version: Annotated[int | None, Option(help="Default: the active version.")] = None,
     wait: Wait = True,
 ) -> None:
-    """Decide a run again with another model version. The old decisions are kept."""
+    """Decide a run, or all of an assay's, with another model version. Old decisions are kept."""
+    from oddwell.cli.campaign import chosen_campaign
     from oddwell.results.calls import changes
     from oddwell.results.runs import run_view
     from oddwell.screening import runs
 
-    ledger = open_ledger()
-    before = run_view(ledger, run).version
+    campaign = chosen_campaign(run, assay, None)
+    if run is None:
+        return _bring_level(campaign, version, wait)
+    ledger, before = campaign.ledger, campaign.runs[0].version
     runs.rescore(ledger, run, version)
     resume(run, wait)
     after = run_view(ledger, run)
@@ -214,3 +210,16 @@ def rescore(
             show_table(
                 (f"Version {before.number}", f"Version {after.version.number}", "Images"), moved
             )
+    return None
+
+
+def _bring_level(campaign: "Campaign", version: int | None, wait: bool) -> None:
+    from oddwell.cli.following import follow
+    from oddwell.screening.runs import rescore_outdated
+
+    if version is not None:
+        raise InputError("An assay's runs are brought to its active version. Promote that first.")
+    names = rescore_outdated(campaign)
+    for name in names if wait else ():
+        follow(campaign.ledger, name)
+    say(f"{'Rescored' if wait else 'Rescoring'} {counted(len(names), 'run')}.")

@@ -1,5 +1,6 @@
 """Giving a run's wells their compounds, doses and roles, at submission or afterwards."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,13 +9,13 @@ from sqlalchemy.orm import Session
 
 from oddwell.errors import InputError
 from oddwell.jobs import stages
-from oddwell.ledger.answer_tables import CompoundAnswer, WellAnswer
 from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.tables import Image, Plate, PlateWell, Run
 from oddwell.plates.checks import name_plates, platemap_gaps
 from oddwell.plates.platemap import PlateMap, Treatment, read_platemap
 from oddwell.plates.wells import Well
-from oddwell.screening.runs import changing
+from oddwell.screening.runs import changing, forget_answers
+from oddwell.screening.treatments import sort_wells
 from oddwell.terms import Purpose, Role, RunState
 from oddwell.wording import EXAMPLES, abridged
 
@@ -23,7 +24,12 @@ UNTREATED = dict.fromkeys(("compound", "dose", "dose_unit", "expected", "extra")
 }
 
 
-def attach_platemap(ledger: Ledger, run_name: str, platemap: Path | PlateMap) -> list[str]:
+def attach_platemap(
+    ledger: Ledger,
+    run_name: str,
+    platemap: Path | PlateMap,
+    conditions: Sequence[str] | None = None,
+) -> list[str]:
     """Replace the map of the plates that the file covers, and say what does not match.
 
     A worker then anchors the plates on their new controls, and answers for the run again.
@@ -32,8 +38,8 @@ def attach_platemap(ledger: Ledger, run_name: str, platemap: Path | PlateMap) ->
         platemap = read_platemap(platemap)
     with changing(ledger, run_name) as (session, run):
         notes = apply_platemap(session, run, platemap)
-        for table in (WellAnswer, CompoundAnswer):
-            session.execute(delete(table).filter_by(run_id=run.id))
+        notes += sort_wells(session, run, conditions)
+        forget_answers(session, run.id)
         if run.purpose == Purpose.SCREENING and run.state in (RunState.RUNNING, RunState.FINISHED):
             stages.start(session, run)
         return notes

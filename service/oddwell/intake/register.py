@@ -17,13 +17,20 @@ from oddwell.ledger.database import insert_rows
 from oddwell.ledger.tables import Assay, Image, Plate, PlateWell, Run
 from oddwell.plates.platemap import PlateMap
 from oddwell.plates.survey import NO_LABEL, FoundImage, Survey
+from oddwell.screening.treatments import sort_wells
 from oddwell.terms import RunState
 from oddwell.wording import LONGEST_NAME, counted, storable
 
 MOST_NOTES = 20
 
 
-def register(session: Session, run: Run, found: Survey, platemap: PlateMap | None = None) -> None:
+def register(
+    session: Session,
+    run: Run,
+    found: Survey,
+    platemap: PlateMap | None = None,
+    conditions: Sequence[str] | None = None,
+) -> None:
     """Add a run with its plates, wells and images, and queue its first jobs."""
     run.images, run.state, run.software = len(found.images), RunState.RUNNING, version("oddwell")
     run.network_id = session.get_one(Assay, run.assay_id).network_id
@@ -42,6 +49,7 @@ def register(session: Session, run: Run, found: Survey, platemap: PlateMap | Non
         apply_platemap(session, run, found.platemap)
     if platemap:
         notes += apply_platemap(session, run, platemap)
+    notes += sort_wells(session, run, conditions)
     run.notes = [storable(note) for note in notes]
     stages.start(session, run)
 

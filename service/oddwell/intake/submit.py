@@ -1,5 +1,6 @@
 """Submitting images to be screened."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,6 +35,7 @@ class Request:
     new_assay: Imaging | None = None  # create the assay if it is missing, to label its images later
     confined: bool = False  # the paths came over the network, and must lie in the image folders
     platemap_is_upload: bool = False  # a temporary file of our own, so it lies elsewhere
+    conditions: Sequence[str] | None = None  # the map's columns that are such, if not the usual
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def submit(ledger: Ledger, request: Request) -> Submission:
     found = preview(ledger, request)
     submission = submit_found(ledger, request, found)
     if found.given_map and not submission.is_new:  # people submit again to correct the map
-        notes = attach_platemap(ledger, submission.run, found.given_map)
+        notes = attach_platemap(ledger, submission.run, found.given_map, request.conditions)
         submission = replace(submission, notes=notes)
     resume(ledger, submission.run)
     return submission
@@ -98,7 +100,7 @@ def submit_found(
                 notes=check_sample(assay, sample),
                 author=request.author,
             )
-            register(session, run, found, found.given_map)
+            register(session, run, found, found.given_map, request.conditions)
             run.notes = [*_note_repeats(session, run, plates), *run.notes]
     wake_workers(ledger)
     return Submission(run.name, run.images, is_new, run.notes)

@@ -102,6 +102,11 @@ def renew(session: Session, held: ColumnElement[bool], lease_seconds: float) -> 
     session.execute(update(Job).where(held).values(state=JobState.RUNNING, until=until))
 
 
+def confirm(session: Session, job: Claim) -> None:
+    """Call this in a transaction that writes results before the job is finished."""
+    _settle(session, job, note=None)
+
+
 def finish(session: Session, job: Claim) -> None:
     """Call this in the transaction that writes the job's results: both commit, or neither."""
     _settle(session, job, state=JobState.DONE, note=None, until=DatabaseClock())

@@ -143,6 +143,8 @@ class Run(Base):
     version_id: Mapped[int | None] = refers_to("model_versions")  # changed only by a rescore
     network_id: Mapped[int | None] = refers_to("networks")  # that version's, else the assay's
     fit_settings: Mapped[dict[str, Any] | None]  # what a training run asks for
+    conditions: Mapped[list[Any] | None]  # the map's columns that are such; None until it is known
+    conditions_are_chosen: Mapped[bool] = mapped_column(default=False)  # by the user
     state: Mapped[str] = mapped_column(index=True)  # a RunState
     stage: Mapped[str | None]
     failure: Mapped[str | None]
@@ -181,6 +183,8 @@ class PlateWell(Base):
     role: Mapped[str] = mapped_column(default=Role.SAMPLE)
     expected: Mapped[str | None]
     extra: Mapped[dict[str, Any] | None]
+    conditions: Mapped[str] = mapped_column(default="")  # some of `extra` as JSON, if there are any
+    baseline: Mapped[int] = mapped_column(default=0)  # it is judged by solvent wells with the same
 
 
 class StoredFeatures(Base):
@@ -274,7 +278,6 @@ class PlateResult(Base):
 
     plate_id: Mapped[int] = owned_by("plates", primary_key=True)
     version_id: Mapped[int] = refers_to("model_versions", primary_key=True)
-    verdict: Mapped[dict[str, Any] | None]
     correction: Mapped[bytes | None] = mapped_column(deferred=True)  # by a control reference
     offsets: Mapped[bytes | None] = mapped_column(deferred=True)  # see `screening.offsets`
     widening: Mapped[float | None]  # of the model, for how much the run's solvent images scatter
@@ -284,7 +287,7 @@ class Label(Base):
     """What a person said. Append-only: the newest label of an image's content counts."""
 
     __tablename__ = "labels"
-    __table_args__ = (Index(None, "assay_id", "digest", "id"),)
+    __table_args__ = (Index(None, "assay_id", "digest", "id"), Index(None, "assay_id", "kind"))
 
     id: Mapped[int] = mapped_column(primary_key=True)
     assay_id: Mapped[int] = owned_by("assays")

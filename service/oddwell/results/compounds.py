@@ -5,10 +5,8 @@ from typing import Any
 
 from sqlalchemy import Select, exists, func, select
 
-from oddwell.ledger.answer_tables import CompoundAnswer
 from oddwell.ledger.lookup import read_rows, read_value
 from oddwell.ledger.tables import Image, PlateWell
-from oddwell.results.answers import Series
 from oddwell.results.runs import RunView, on_plates_of
 from oddwell.terms import Role
 
@@ -39,27 +37,3 @@ class Compounds:
         if in_wells and not self.with_solvent:
             query = query.where(PlateWell.role != Role.NEGATIVE)
         return query.where(column.icontains(containing, autoescape=True)) if containing else query
-
-
-def most_active(run: RunView, limit: int, offset: int) -> list[str]:
-    """The active compounds, strongest first. Controls are left out."""
-    query = _answered(run).where(CompoundAnswer.active.is_(True), ~CompoundAnswer.is_control)
-    query = query.order_by(func.max(CompoundAnswer.activity).desc(), CompoundAnswer.compound)
-    return [row.compound for row in read_rows(run.ledger, query.limit(limit).offset(offset))]
-
-
-def look_alikes(run: RunView, series: Series, limit: int) -> tuple[list[str], int]:
-    """The first other compounds of a series' family, controls before the rest, and their count."""
-    query = _answered(run).add_columns(func.count().over().label("total"))
-    query = query.where(
-        CompoundAnswer.family == series.family, CompoundAnswer.compound != series.compound
-    )
-    controls = func.count().filter(CompoundAnswer.is_control)
-    query = query.order_by(controls.desc(), CompoundAnswer.compound).limit(limit)
-    rows = read_rows(run.ledger, query)
-    return [row.compound for row in rows], rows[0].total if rows else 0
-
-
-def _answered(run: RunView) -> Select[Any]:
-    query = select(CompoundAnswer.compound).filter_by(run_id=run.id, version_id=run.version_id)
-    return query.group_by(CompoundAnswer.compound)

@@ -1,4 +1,4 @@
-"""A run's results as tables: by image, by well and by compound."""
+"""A run's results as tables: by image and by well."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import ColumnElement, Select, case, exists, func, select
 
-from oddwell.analysis.compounds import summarise_doses
-from oddwell.errors import NotFoundError
 from oddwell.ledger import features
-from oddwell.ledger.answer_tables import WellAnswer
+from oddwell.ledger.answer_tables import PlateAnswer, WellAnswer
+from oddwell.ledger.exclusions import why_excluded
 from oddwell.ledger.lookup import read_rows, read_value
 from oddwell.ledger.tables import (
     Decision,
@@ -24,33 +23,23 @@ from oddwell.ledger.tables import (
     WellDecision,
 )
 from oddwell.results import calls
-from oddwell.results.answers import Series, series_of
-from oddwell.results.runs import RunView, on_plates_of
+from oddwell.results.runs import RunView, on_plates_of, plate_judged
 from oddwell.terms import CALLED, Outcome, Role
 
 CALL = ["outcome", "phenotype", "novelty", "p_value", "nearest", "runner_up", "reason"]
 TREATMENT = ["compound", "dose", "dose_unit", "role"]
 AMOUNT = ["objects", "coverage"]
 IMAGE_COLUMNS = ["file", "plate", "well", "site", "timepoint", *CALL, *TREATMENT, "trained_on"]
-IMAGE_COLUMNS += AMOUNT
+IMAGE_COLUMNS += [*AMOUNT, "excluded"]
 WELL_COLUMNS = ["plate", "well", "timepoint", *CALL, *TREATMENT, "images", "changed_images"]
-WELL_COLUMNS += [*AMOUNT, "activity"]
-# Of a compound's series, repeated on the row of each dose.
-ANSWER_TYPES = {
-    "hit_rank": "Int64",
-    "hit_evidence": "string",
-    "ec50": "Float64",
-    "ec50_note": "string",
-    "ec50_readout": "string",
-    "active": "boolean",
-    "q_value": "Float64",
-    "mode": "string",
-    "unexplained": "Float64",
-    "family": "Int64",
-} | dict.fromkeys(("ec50_low", "ec50_high", "top_effect", "slope"), "Float64")
+WELL_COLUMNS += [*AMOUNT, "activity", "growth", "excluded", "excluded_images"]
+# What the analysis needs besides, and no export shows.
+HIDDEN = ["plate_id", "conditions", "expected", "digest"]
+FAILED_PLATE = "Its plate failed its controls"
 TYPES = (
     dict.fromkeys(("site", "timepoint", "images", "changed_images", "features_id"), "Int64")
-    | dict.fromkeys(("novelty", "p_value", "dose", *AMOUNT, "activity"), "float64")
+    | {"excluded_images": "Int64"}
+    | dict.fromkeys(("novelty", "p_value", "dose", *AMOUNT, "activity", "growth"), "float64")
     | {"trained_on": "bool"}
 )
 
@@ -61,6 +50,7 @@ class Results:
 
     run: RunView
     only_compounds: Sequence[str] | None = None  # narrows every table to these
+    by_verdicts: bool = True  # whether the wells of a failed plate are `excluded`
 
     @cached_property
     def solvent(self) -> str | None:
@@ -87,7 +77,7 @@ class Results:
         return sorted({f"fraction_{self.run.assay.names[one['id']]}" for one in phenotypes})
 
     def images(self, after_id: int = 0, limit: int = 10_000) -> pd.DataFrame:
-        """One page, indexed by image id: IMAGE_COLUMNS, `extra` and `features_id`."""
+        """One page, indexed by image id: IMAGE_COLUMNS, `extra`, `features_id` and HIDDEN."""
         run = self.run
         trained_on = exists().where(
             TrainingImage.version_id == run.version_id, TrainingImage.digest == Image.digest
@@ -101,7 +91,8 @@ class Results:
             .outerjoin(PlateWell, PlateWell.id == Image.well_id)
             .outerjoin(Decision, calls.image_decided(run))
             .outerjoin(Measures, _measured(run))
-            .add_columns(Measures.objects, Measures.coverage)
+            .add_columns(Measures.objects, Measures.coverage, Image.digest)
+            .add_columns(why_excluded(run.assay.id).label("excluded"))
             .where(Image.run_id == run.id, Image.id > after_id)
             .order_by(Image.id)
             .limit(limit)
@@ -109,7 +100,7 @@ class Results:
         if self.only_compounds is not None:
             query = query.where(query.selected_columns.compound.in_(self.only_compounds))
         table = self._table(query).astype({"objects": "Int64"})
-        return table.set_index("id")[[*IMAGE_COLUMNS, "extra", "features_id"]]
+        return table.set_index("id")[[*IMAGE_COLUMNS, "extra", "features_id", *HIDDEN]]
 
     def image_pages(self, size: int = 10_000) -> Iterator[pd.DataFrame]:
         after_id = 0
@@ -120,9 +111,10 @@ class Results:
     def wells(self, plate_ids: Sequence[int] | None = None) -> pd.DataFrame:
         """A row for each imaged well and time point, indexed by well id.
 
-        It has WELL_COLUMNS, the fractions and `extra`. Amounts are means over the fields.
+        It has WELL_COLUMNS, the fractions, `extra` and HIDDEN. Amounts are means over the fields.
         """
-        run, usable = self.run, Decision.outcome.in_(CALLED)
+        run, why = self.run, why_excluded(self.run.assay.id)
+        usable = Decision.outcome.in_(CALLED) & why.is_(None)
         changed = usable & ~calls.is_called(run, self.solvent)
         which = Image.plate_id.in_(plate_ids) if plate_ids else Image.run_id == run.id
         if self.only_compounds is not None:
@@ -132,7 +124,10 @@ class Results:
             select(Image.well_id, Image.timepoint)
             .add_columns(func.count(case((usable, 1))).label("images"))
             .add_columns(func.count(case((changed, 1))).label("changed_images"))
-            .add_columns(*map(_mean_amount, (Measures.objects, Measures.coverage)))
+            .add_columns(func.count(why).label("excluded_images"))
+            .add_columns(case((func.count(why) == func.count(), func.min(why))).label("why"))
+            .add_columns(func.min(Image.digest).label("digest"))
+            .add_columns(*(_mean_amount(one, why) for one in (Measures.objects, Measures.coverage)))
             .select_from(Image)
             .outerjoin(Decision, calls.image_decided(run))
             .outerjoin(Measures, _measured(run))
@@ -144,6 +139,7 @@ class Results:
         answered = (WellAnswer.well_id == PlateWell.id) & (
             WellAnswer.timepoint == counts.c.timepoint
         )
+        failed = case((PlateAnswer.is_left_out & self.by_verdicts, FAILED_PLATE))
         query = (
             select(counts, *_place(PlateWell.compound), *calls.well_verdict(run))
             .select_from(counts)
@@ -151,7 +147,9 @@ class Results:
             .join(Plate, Plate.id == PlateWell.plate_id)
             .outerjoin(WellDecision, decided)
             .outerjoin(WellAnswer, answered & (WellAnswer.version_id == run.version_id))
-            .add_columns(WellAnswer.activity, WellAnswer.fractions)
+            .outerjoin(PlateAnswer, plate_judged(run))
+            .add_columns(WellAnswer.activity, WellAnswer.growth, WellAnswer.fractions)
+            .add_columns(func.coalesce(counts.c.why, failed).label("excluded"))
             .order_by(Plate.id, PlateWell.row, PlateWell.column, counts.c.timepoint)
         )
         table = self._table(query).set_index("well_id")
@@ -165,7 +163,7 @@ class Results:
                 None if own is None else sum(own.get(i, 0) for i in ids) for own in table.fractions
             ]
             table[column] = np.array(shares, float)
-        return table[[*WELL_COLUMNS, *self.fraction_columns, "extra"]]
+        return table[[*WELL_COLUMNS, *self.fraction_columns, "extra", *HIDDEN]]
 
     def well_pages(self) -> Iterator[pd.DataFrame]:
         """A page a plate, with the plate's verdict."""
@@ -180,26 +178,9 @@ class Results:
         """The wells, or the images of a run that has none."""
         if self.run.has_wells:
             return self.wells()
-        return pd.concat(list(self.image_pages()) or [self.images()]).assign(activity=np.nan)
-
-    def compounds(self) -> pd.DataFrame:
-        """A row for each compound, dose and time point, with the answers for its series."""
-        wells = self.replicates()
-        if wells.compound.isna().all():
-            raise NotFoundError(
-                f"Run {self.run.name!r} has no compounds. "
-                "Attach a plate map with `oddwell platemap`."
-            )
-        table = summarise_doses(wells)
-        answers = {
-            (one.compound, one.timepoint, one.dose_unit): _answer_columns(one)
-            for one in series_of(self.run, self.only_compounds)
-        }
-        units = table.dose_unit.where(table.dose.notna(), None)
-        own = [
-            answers.get(key, {}) for key in zip(table.compound, table.timepoint, units, strict=True)
-        ]
-        return table.join(pd.DataFrame(own, columns=[*ANSWER_TYPES]).astype(ANSWER_TYPES))
+        return pd.concat(list(self.image_pages()) or [self.images()]).assign(
+            activity=np.nan, growth=np.nan
+        )
 
     def _table(self, query: Select[Any]) -> pd.DataFrame:
         rows, names = read_rows(self.run.ledger, query), self.run.assay.names
@@ -212,27 +193,18 @@ class Results:
 
 def _place(compound: Any) -> tuple[Any, ...]:
     names = (Plate.name.label("plate"), PlateWell.name.label("well"), compound.label("compound"))
-    return (*names, PlateWell.dose, PlateWell.dose_unit, PlateWell.role, PlateWell.extra)
+    conditions = func.coalesce(PlateWell.conditions, "").label("conditions")
+    given = (PlateWell.dose, PlateWell.dose_unit, PlateWell.role, PlateWell.expected)
+    return (*names, *given, PlateWell.extra, conditions, Plate.id.label("plate_id"))
 
 
 def _measured(run: RunView) -> ColumnElement[bool]:
     return Measures.features_id == features.id_under(run.network_id)
 
 
-def _mean_amount(amount: Any) -> Any:
+def _mean_amount(amount: Any, why_not: Any) -> Any:
     """Over a well's usable fields or, in one that has been cleared or lost, over them all."""
-    is_sound = Decision.outcome.is_distinct_from(Outcome.UNUSABLE)
+    is_sound = Decision.outcome.is_distinct_from(Outcome.UNUSABLE) & why_not.is_(None)
     has_sound = func.count(case((is_sound, Measures.coverage))) > 0
     mean = case((has_sound, func.avg(case((is_sound, amount)))), else_=func.avg(amount))
     return mean.label(amount.name)
-
-
-def _answer_columns(series: Series) -> dict[str, Any]:
-    columns, curve = dict(vars(series)), series.curve
-    if curve:
-        columns |= {"ec50": curve.ec50, "ec50_note": curve.text}
-    if curve and curve.ec50:
-        columns |= {"ec50_low": curve.interval[0], "ec50_high": curve.interval[1]}
-        columns |= {"ec50_readout": curve.readout}
-        columns |= {"slope": curve.slope, "top_effect": curve.top if series.active else None}
-    return columns

@@ -6,14 +6,17 @@ goes on. A cursor also holds the model version, so a rescore does not mix two in
 
 import re
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 import pandas as pd
 
 from oddwell.errors import InputError
 from oddwell.ledger.database import Ledger
-from oddwell.results.answers import series_of
+from oddwell.results.answers import await_answers
+from oddwell.results.campaign import Campaign
 from oddwell.results.decisions import Results
+from oddwell.results.exclusions import notes_on
 from oddwell.results.runs import run_view
 
 Level = Literal["image", "well", "compound"]
@@ -26,6 +29,14 @@ class Page:
     model_version: int | None
     rows: list[Any]
     next_cursor: str | None  # None after the last row
+
+
+@dataclass(frozen=True)
+class CampaignPage:
+    runs: dict[str, int | None]  # the model version of each
+    notes: list[str]
+    rows: list[Any]
+    next_cursor: str | None
 
 
 def decisions_page(
@@ -53,6 +64,16 @@ def decisions_page(
     return Page(version, [row for _, row in placed[:limit]], following)
 
 
+def campaign_page(campaign: Campaign, limit: int, cursor: str | None = None) -> CampaignPage:
+    if not (parts := re.fullmatch(r"campaign-([0-9]{1,9})-([0-9]{1,9})", cursor or "campaign-0-0")):
+        raise InputError("The cursor did not come from a page of a campaign.")
+    placed = _series(campaign, (int(parts[1]), int(parts[2])), limit + 1)
+    following = "campaign-{}-{}".format(*placed[limit][0]) if len(placed) > limit else None
+    versions = {run.name: run.version.number if run.version else None for run in campaign.runs}
+    rows = [row for _, row in placed[:limit]]
+    return CampaignPage(versions, notes_on(campaign), rows, following)
+
+
 def _images(results: Results, start: Place, count: int) -> Placed:
     table = results.images(start[0] - 1, count)
     return [((id_, 0), row) for id_, row in zip(table.index, _records(table), strict=True)]
@@ -72,8 +93,20 @@ def _wells(results: Results, start: Place, count: int) -> Placed:
 
 
 def _compounds(results: Results, start: Place, count: int) -> Placed:
-    found = series_of(results.run, limit=count, offset=start[1])
-    return [((0, number), one) for number, one in enumerate(found, start[1])]
+    return _series(Campaign([results.run]), start, count)
+
+
+def _series(campaign: Campaign, start: Place, count: int) -> Placed:
+    """A place is the number of a compound, and how many of its series to skip."""
+    await_answers(*campaign.runs)
+    names = campaign.names(limit=count + 1, offset=start[0])
+    own = groupby(campaign.series(names), lambda one: one.key[0])
+    placed = [
+        ((number, at), one)
+        for number, (_, series) in enumerate(own, start[0])
+        for at, one in enumerate(series)
+    ]
+    return placed[start[1] :][:count]
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, exists, func, select
 
 from oddwell.errors import NotFoundError
+from oddwell.ledger.answer_tables import PlateAnswer
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import find_run, find_version, read_rows, read_value
 from oddwell.ledger.tables import (
@@ -16,7 +17,6 @@ from oddwell.ledger.tables import (
     Image,
     ModelVersion,
     Plate,
-    PlateResult,
     PlateWell,
     Run,
 )
@@ -28,6 +28,7 @@ class PlateView(NamedTuple):
     id: int
     name: str
     verdict: dict[str, Any] | None  # None until it is judged
+    is_left_out: bool | None  # it failed, and nobody has accepted it
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,8 @@ class RunView:
         return read_value(self.ledger, select(imaged))
 
     def plates(self) -> list[PlateView]:
-        judged = (PlateResult.plate_id == Plate.id) & (PlateResult.version_id == self.version_id)
-        query = select(Plate.id, Plate.name, PlateResult.verdict).outerjoin(PlateResult, judged)
+        query = select(Plate.id, Plate.name, PlateAnswer.verdict, PlateAnswer.is_left_out)
+        query = query.outerjoin(PlateAnswer, plate_judged(self))
         query = query.where(Plate.run_id == self.id).order_by(Plate.id)
         return [PlateView(*row) for row in read_rows(self.ledger, query)]
 
@@ -122,6 +123,10 @@ def list_runs(
     rows = read_rows(ledger, query.order_by(Run.id.desc()).limit(limit))
     assays = {name: assay_view(ledger, name) for name in {row.assay for row in rows}}
     return [view_of(RunView, row, ledger=ledger, assay=assays[row.assay]) for row in rows]
+
+
+def plate_judged(run: RunView) -> ColumnElement[bool]:
+    return (PlateAnswer.plate_id == Plate.id) & (PlateAnswer.version_id == run.version_id)
 
 
 def on_plates_of(run_id: int) -> ColumnElement[bool]:

@@ -1,9 +1,10 @@
 """Table formats, each written a page at a time. Every writer gives the number of rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from oddwell.errors import InputError
 
 FORMULA_START = r"^(?=\s*[=+\-@＝＋－＠]|[\t\r])"
 XLSX_ROWS = 1_048_575  # a sheet's limit, less the header
+WIDEST_COLUMN = 50
 
 
 def write_csv(path: Path, pages: Iterable[pd.DataFrame], separator: str = ",") -> int:
@@ -56,24 +58,34 @@ def write_parquet(path: Path, pages: Iterable[pd.DataFrame]) -> int:
 
 
 def write_xlsx(path: Path, pages: Iterable[pd.DataFrame]) -> int:
+    return write_sheets(path, {"decisions": pages})["decisions"]
+
+
+def write_sheets(path: Path, sheets: Mapping[str, Iterable[pd.DataFrame]]) -> dict[str, int]:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    rows = 0
     try:
         with Workbook(path, {"constant_memory": True}) as book:
-            sheet = book.add_worksheet("decisions")
-            sheet.freeze_panes(1, 0)
-            # Left to itself, the library takes some text for a formula or a link.
-            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-            for page in pages:
-                if not rows:
-                    sheet.write_row(0, 0, list(page), book.add_format({"bold": True}))
-                if rows + len(page) > XLSX_ROWS:
-                    raise InputError(f"A sheet holds {XLSX_ROWS:,} rows. Export CSV or Parquet.")
-                for values in page.astype(object).where(page.notna(), None).to_numpy().tolist():
-                    rows += 1
-                    sheet.write_row(rows, 0, values)
+            return {name: _write_sheet(book, name, pages) for name, pages in sheets.items()}
     except FileCreateError as error:
         raise error.args[0] from None
+
+
+def _write_sheet(book: Any, name: str, pages: Iterable[pd.DataFrame]) -> int:
+    sheet, rows = book.add_worksheet(name), 0
+    sheet.freeze_panes(1, 0)
+    # Left to itself, the library takes some text for a formula or a link.
+    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+    for page in pages:
+        if not rows:
+            sheet.write_row(0, 0, list(page), book.add_format({"bold": True}))
+            for at, (header, cells) in enumerate(page[:100].items()):
+                texts = [header, *(cell for cell in cells if isinstance(cell, str))]
+                sheet.set_column(at, at, min(max(map(len, texts)) + 2, WIDEST_COLUMN))
+        if rows + len(page) > XLSX_ROWS:
+            raise InputError(f"A sheet holds {XLSX_ROWS:,} rows. Export CSV or Parquet.")
+        for values in page.astype(object).where(page.notna(), None).to_numpy().tolist():
+            rows += 1
+            sheet.write_row(rows, 0, values)
     return rows

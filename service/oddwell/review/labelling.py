@@ -9,12 +9,14 @@ from sqlalchemy import Row, func, select
 from sqlalchemy.orm import Session
 
 from oddwell.errors import ConflictError, InputError, NotFoundError
+from oddwell.jobs.broker import wake_workers
 from oddwell.ledger.columns import utc_now
 from oddwell.ledger.database import Ledger, batches, insert_rows
 from oddwell.ledger.labels import ensure_phenotype, is_current
 from oddwell.ledger.lookup import clean_name, find_assay, lock_assay, read_rows, read_value
 from oddwell.ledger.review_tables import LabelAction
 from oddwell.ledger.tables import Image, Label, Run
+from oddwell.review.exclusions import reconsider_artefacts
 from oddwell.terms import LabelKind
 
 KINDS = (LabelKind.PHENOTYPE, LabelKind.ARTEFACT, LabelKind.UNSURE)
@@ -80,6 +82,8 @@ def label_images(
         said |= {"origin": "review", "action": action.key, "created_at": action.created_at}
         rows = (said | {"digest": content, "image_id": id_} for content, id_ in images.items())
         insert_rows(session, Label, rows)
+        reconsider_artefacts(session, assay.id, action.key)
+    wake_workers(ledger)
     return Labelling(action.id, len(images), dict(kept))
 
 
@@ -108,7 +112,9 @@ def undo(ledger: Ledger, action_id: int, author: str) -> int:
             ]
             insert_rows(session, Label, rows)
             changed += len(rows)
-        return changed
+        reconsider_artefacts(session, action.assay_id, action.key)
+    wake_workers(ledger)
+    return changed
 
 
 def newest_label(ledger: Ledger) -> int:

@@ -16,6 +16,7 @@ from oddwell.rejection.prototype import PrototypeRejector
 from oddwell.screening.offsets import Offsets, measure_offsets, stored_offsets
 from oddwell.screening.profiles import load_profiles
 from oddwell.screening.scorer import Scorer, load_scorer
+from oddwell.screening.treatments import sort_if_unsorted
 from oddwell.terms import Role
 
 FEWEST_IMAGES, MOST_IMAGES = 4, 2000  # of solvent, to see how much they scatter
@@ -50,9 +51,12 @@ def _changes(ledger: Ledger, run_id: int, scorer: Scorer) -> list[dict[str, Any]
     """A row of plate results for each plate whose offsets are not those stored."""
     if scorer.anchored is None or scorer.blends is None:
         return []
+    sort_if_unsorted(ledger, run_id)
     with ledger.read() as session:
         plate_ids = session.scalars(select(Plate.id).filter_by(run_id=run_id)).all()
-        found = measure_offsets(session, plate_ids, scorer.network_id, scorer.limits, scorer.blends)
+        found = measure_offsets(
+            session, run_id, plate_ids, scorer.network_id, scorer.limits, scorer.blends
+        )
         shared = {"version_id": scorer.version_id, "widening": _widening(session, scorer, found)}
         return [
             shared | {"plate_id": plate_id, "offsets": offsets.to_bytes()}

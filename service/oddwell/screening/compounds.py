@@ -1,23 +1,36 @@
 """A run's compounds as they are stored: active, like what, new, and how potent."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sqlalchemy import select
+from sqlalchemy.orm import aliased
 
 from oddwell.analysis.answers import SeriesAnswer
 from oddwell.analysis.compounds import rank_hits
-from oddwell.analysis.families import find_families
+from oddwell.analysis.treatments import CONTROLS
+from oddwell.ledger.lookup import read_rows
+from oddwell.ledger.tables import Image, Run
+from oddwell.plates.conditions import stated_mode, structure_of
+from oddwell.plates.doses import to_base_unit
 from oddwell.results.decisions import Results
 from oddwell.results.runs import RunView
-from oddwell.terms import Outcome, Role
-from oddwell.wording import counted, percent
+from oddwell.results.series import setting_of
+from oddwell.screening.screens import Knowledge
+from oddwell.terms import CALLED, Outcome, Purpose, Role
+from oddwell.wording import counted, gist, percent
 
-UNJUDGED = dict.fromkeys(
-    ("active", "q_value", "activity", "mode_id", "unexplained", "family", "curve")
-) | {"is_novel": False, "hit_rank": None, "hit_evidence": None}
+NEAREST = 3
+REPLICATED = 1e6  # added to a hit's score, so that single wells rank last
+UNJUDGED = dict.fromkeys(("active", "q_value", "activity", "growth_effect", "curve", "mode_id"))
+UNJUDGED |= dict.fromkeys(("unexplained", "effective_dose", "hit_score", "hit_evidence", "nearest"))
+UNJUDGED |= {"effect": None, "effect_error": None, "is_novel": False}
+
+Rows = dict[int, dict[str, Any]]  # by the number of their series
 
 
 def compound_rows(
@@ -25,86 +38,123 @@ def compound_rows(
     treatments: pd.DataFrame,
     wells: pd.DataFrame,
     series: Sequence[SeriesAnswer],
-    phenotype_ids: Sequence[int],
+    known: Knowledge,
 ) -> list[dict[str, Any]]:
     """A row for each series of `treatments`. `wells` are theirs, with their final calls."""
-    has_samples = set(wells.series[~wells.role.isin([Role.NEGATIVE, Role.POSITIVE])])
-    rows: dict[int, dict[str, Any]] = {
-        one.series: UNJUDGED
-        | {"compound": one.compound, "timepoint": int(one.timepoint)}
-        | {"dose_unit": None if np.isnan(one.dose) else one.dose_unit}
-        | {"is_control": one.series not in has_samples}
-        for one in treatments.drop_duplicates("series").itertuples()
-    }
+    rows = _described(run, treatments, wells)
     for answer in series:
-        rows[answer.number] |= _judged(answer, phenotype_ids)
-    for number, family in find_families(series).items():
-        rows[number]["family"] = family
-    hits = _hits_by_blends(series, wells, rows)
+        rows[answer.number] |= _judged(answer, known)
+    _mark_hits_by_blends(series, wells, rows)
     # Without solvent wells or a solvent phenotype, only the calls of the wells tell what is new.
     by_calls = [
         number
         for number, row in rows.items()
-        if row["active"] is not False and row["unexplained"] is None
+        if row["active"] is not False and row["unexplained"] is None and not row["growth_effect"]
     ]
-    called = dict(_hits_by_calls(run, wells[wells.series.isin(by_calls)], rows))
-    order = dict.fromkeys([*(rows[number]["compound"] for number in hits), *called])
-    hits |= {n: called[rows[n]["compound"]] for n in by_calls if rows[n]["compound"] in called}
-    ranks = {compound: rank for rank, compound in enumerate(order, 1)}
-    for number, evidence in hits.items():
-        rows[number] |= {"hit_rank": ranks[rows[number]["compound"]], "hit_evidence": evidence}
+    if run.version_id and by_calls:
+        _mark_hits_by_calls(run, wells[wells.series.isin(by_calls)], rows)
     return [*rows.values()]
 
 
-def _judged(answer: SeriesAnswer, phenotype_ids: Sequence[int]) -> dict[str, Any]:
+def _described(run: RunView, treatments: pd.DataFrame, wells: pd.DataFrame) -> Rows:
+    """What the plate map says of each series, and which of its wells count."""
+    counts = wells.excluded.isna() & wells.outcome.isin([*CALLED, Outcome.UNSCORED])
+    stated = wells.expected.where(wells.expected.notna(), wells.extra.map(stated_mode))
+    stated = stated.where(stated.notna() | (wells.role != Role.POSITIVE), "")
+    facts = wells.assign(
+        wells=counts,
+        excluded_wells=wells.excluded.notna(),
+        top_dose=wells.dose.where(counts),
+        is_control=wells.role.isin(CONTROLS),
+        reference=stated,
+        structure=wells.extra.map(structure_of),
+    ).groupby("series")
+    ways = {"wells": "sum", "excluded_wells": "sum", "top_dose": "max", "is_control": "all"}
+    facts = facts.agg(ways | {"reference": "first", "structure": "first"}).to_dict("index")
+    repeats, rows = _repeats(run, wells[counts]), {}
+    for one in treatments.drop_duplicates("series").itertuples():
+        unit, own = None if np.isnan(one.dose) else one.dose_unit, facts[one.series]
+        rows[one.series] = UNJUDGED | own
+        rows[one.series] |= {
+            "identity": gist(one.compound),
+            "setting": setting_of(one.conditions, one.timepoint, unit),
+            "compound": one.compound,
+            "conditions": one.conditions,
+            "timepoint": int(one.timepoint),
+            "dose_unit": unit,
+            "top_dose": None if np.isnan(top := own["top_dose"]) else to_base_unit(top, unit)[0],
+            "repeats": sorted(repeats[one.series]) or None,
+        }
+    return rows
+
+
+def _repeats(run: RunView, wells: pd.DataFrame) -> dict[int, set[int]]:
+    """For each series, the assay's other runs that hold any of the same images."""
+    other = aliased(Image)
+    runs = select(Run.id).filter_by(assay_id=run.assay.id, purpose=Purpose.SCREENING)
+    siblings = {id_ for (id_,) in read_rows(run.ledger, runs)} - {run.id}
+    unit = Image.well_id if run.has_wells else Image.id
+    query = select(unit, other.run_id).join_from(Image, other, other.digest == Image.digest)
+    query = query.where(Image.run_id == run.id, other.run_id != run.id)
+    series_of_well = wells.groupby("well_id").series.agg(list) if siblings else {}
+    found = defaultdict(set)
+    for well_id, run_id in read_rows(run.ledger, query.distinct()) if siblings else ():
+        for number in series_of_well.get(well_id, ()) if run_id in siblings else ():
+            found[number].add(run_id)
+    return found
+
+
+def _judged(answer: SeriesAnswer, known: Knowledge) -> dict[str, Any]:
     row: dict[str, Any] = {"active": answer.active, "q_value": answer.q_value}
-    row |= {"curve": answer.curve and asdict(answer.curve)}
-    if answer.evidence:
-        row["activity"] = float(answer.wells.activity.iloc[answer.evidence.rows].mean())
-    if likeness := answer.likeness:
-        nearest = None if likeness.is_new else likeness.blend.nearest
-        row |= {"is_novel": nearest is None, "unexplained": likeness.unexplained}
-        row |= {"mode_id": None if nearest is None else phenotype_ids[nearest]}
+    row |= {"curve": answer.curve and asdict(answer.curve), "growth_effect": answer.growth}
+    if answer.evidence is None:
+        return row
+    screen, best = answer.screen, answer.rows[answer.evidence.rows]
+    row["activity"] = float(screen.wells.activity.iloc[best].mean())
+    if answer.active:
+        row["effect"] = screen.effects(best).mean(axis=0).astype("<f2").tobytes()
+        row["effect_error"] = float(screen.errors(best).mean())
+    if answer.active and answer.curve:
+        lowest = answer.curve.ec50 or screen.wells.dose.iloc[best].min()
+        row["effective_dose"] = to_base_unit(float(lowest), answer.curve.unit)[0]
+    if (likeness := answer.likeness) and known.blends:
+        ids, nearest = known.phenotype_ids, None if likeness.is_new else likeness.blend.nearest
+        row |= {"is_novel": answer.is_new, "unexplained": likeness.unexplained}
+        row["mode_id"] = None if nearest is None else ids[nearest]
+        row["nearest"] = [
+            (ids[direction], name, round(cosine, 3))
+            for direction, name, cosine in known.blends.nearest(likeness.look, NEAREST)
+        ]
     return row
 
 
-def _hits_by_blends(
-    series: Sequence[SeriesAnswer], wells: pd.DataFrame, rows: dict[int, dict[str, Any]]
-) -> dict[int, str]:
-    """The evidence by series, best first: replicated ones, then by how surely they are new.
-
-    An effect that has become a known one by its last time point was only on its way there.
-    """
+def _mark_hits_by_blends(series: Sequence[SeriesAnswer], wells: pd.DataFrame, rows: Rows) -> None:
+    """An effect that has become a known one by its last time point was only on its way there."""
     in_time = sorted((row for row in rows.values() if row["active"]), key=lambda r: r["timepoint"])
-    ends_new = {row["compound"]: row["is_novel"] for row in in_time}
-    novel = (wells.outcome == Outcome.NOVEL).groupby(wells.series).sum()
-    found = []
+    ends_known = {(row["compound"], row["conditions"]): row["mode_id"] for row in in_time}
+    novel = (wells.excluded.isna() & (wells.outcome == Outcome.NOVEL)).groupby(wells.series).sum()
     for answer in series:
         row, likeness = rows[answer.number], answer.likeness
-        is_hit = row["is_novel"] and ends_new[row["compound"]] and not row["is_control"]
-        if likeness and answer.evidence and is_hit:
-            count = len(answer.evidence.rows)
+        is_hit = row["is_novel"] and not ends_known[row["compound"], row["conditions"]]
+        if likeness and answer.evidence and is_hit and not row["is_control"]:
+            is_replicated = len(answer.evidence.rows) > 1
             text = f"Novel in {novel[answer.number]} of {counted(len(answer.rows), 'well')}"
-            text += ", not replicated. " if count == 1 else ". "
+            text += ". " if is_replicated else ", not replicated. "
             share = percent(round(likeness.unexplained, 2))
-            text += f"Known phenotypes leave {share} of its effect unexplained."
-            found.append((count > 1, likeness.surprise, answer.number, text))
-    return {number: text for *_, number, text in sorted(found, reverse=True)}
+            row["hit_evidence"] = f"{text}Known phenotypes leave {share} of its effect unexplained."
+            row["hit_score"] = max(likeness.surprise, 0) + REPLICATED * is_replicated
 
 
-def _hits_by_calls(
-    run: RunView, wells: pd.DataFrame, rows: dict[int, dict[str, Any]]
-) -> list[tuple[str, str]]:
+def _mark_hits_by_calls(run: RunView, wells: pd.DataFrame, rows: Rows) -> None:
     """Also gives each active series among `wells` its mode: the commonest changed call."""
-    if run.version_id is None or wells.empty:
-        return []
-    hits = rank_hits(wells)
+    hits = {(h.compound, h.conditions, h.timepoint): h for h in rank_hits(wells).itertuples()}
     ids = {name: id_ for id_, name in run.assay.names.items()}
-    changed = wells[wells.phenotype.notna() & (wells.phenotype != Results(run).solvent)]
+    changed = wells[wells.excluded.isna() & wells.phenotype.notna()]
+    changed = changed[changed.phenotype != Results(run).solvent]
     modes = changed.groupby("series").phenotype.agg(lambda calls: calls.mode().iloc[0])
-    new = set(zip(hits.compound, hits.timepoint, strict=True))
     for number in wells.series.unique():
-        if (row := rows[number])["active"]:
-            row["is_novel"] = (row["compound"], row["timepoint"]) in new
-            row["mode_id"] = None if row["is_novel"] else ids.get(modes.get(number))
-    return list(zip(hits.compound, hits.evidence, strict=True))
+        row = rows[number]
+        if hit := hits.get((row["compound"], row["conditions"], row["timepoint"])):
+            row |= {"hit_score": -hit.rank, "hit_evidence": hit.evidence}
+        if row["active"]:
+            row |= {"is_novel": bool(hit), "mode_id": None if hit else ids.get(modes.get(number))}

@@ -1,7 +1,7 @@
 """What to take off each image's profile, so that its plate's solvent lies where training's did."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from sqlalchemy import select
@@ -12,53 +12,65 @@ from oddwell.analysis.anchors import Anchors
 from oddwell.analysis.blends import Blends
 from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger.tables import Image, PlateResult, PlateWell
-from oddwell.screening.profiles import load_wells
+from oddwell.screening.profiles import load_trust, load_wells
 from oddwell.terms import Role
-
-OTHER_WELLS = 0  # in place of a well's id
 
 
 class Offsets(dict[tuple[int, int], np.ndarray]):
     """One plate's, by time point and well id. Each solvent well has its own, made without it.
 
-    That of a run's only solvent well is all NaN.
+    The other wells of a baseline share one, under the baseline's number negated. That of a run's
+    only solvent well is all NaN.
     """
 
+    def __init__(self, *items: Any, baselines: Iterable[tuple[int, int]] = ()) -> None:
+        super().__init__(*items)
+        self.baselines = dict(baselines)  # by well id, where that is not 0
+
     def of(self, timepoint: int, well_id: int | None) -> np.ndarray | None:
-        offset = self.get((timepoint, well_id or OTHER_WELLS), self.get((timepoint, OTHER_WELLS)))
+        shared = self.get((timepoint, -self.baselines.get(well_id or 0, 0)))
+        offset = self.get((timepoint, well_id), shared) if well_id else shared
         return None if offset is None or np.isnan(offset[0]) else offset
 
     def to_bytes(self) -> bytes:
-        return npz.pack(keys=[*self], offsets=[*self.values()])
+        return npz.pack(keys=[*self], offsets=[*self.values()], baselines=[*self.baselines.items()])
 
     @classmethod
     def from_bytes(cls, data: bytes | None) -> Self:
         arrays = npz.unpack(data or cls().to_bytes())
-        return cls(zip(map(tuple, arrays["keys"].tolist()), arrays["offsets"], strict=True))
+        items = zip(map(tuple, arrays["keys"].tolist()), arrays["offsets"], strict=True)
+        return cls(items, baselines=arrays["baselines"].tolist())
 
     def is_like(self, other: Self) -> bool:
-        return self.keys() == other.keys() and all(
+        return (self.keys(), self.baselines) == (other.keys(), other.baselines) and all(
             np.allclose(own, other[key], atol=1e-5, equal_nan=True) for key, own in self.items()
         )
 
 
 def measure_offsets(
     session: Session,
+    run_id: int,
     plate_ids: Sequence[int],
     network_id: int,
     limits: QualityLimits,
     blends: Blends,
 ) -> dict[int, Offsets]:
-    """For some plates of one run, by id. Those with no solvent wells borrow from the others."""
+    """For some plates of a run, by id. Those with no solvent wells borrow from the others."""
     offsets = {plate_id: Offsets() for plate_id in plate_ids}
     solvent = (Image.plate_id.in_(plate_ids), PlateWell.role == Role.NEGATIVE)
-    for time, wells in load_wells(session, network_id, limits, *solvent).items():
+    trust, found = (
+        load_trust(session, run_id, blends),
+        load_wells(session, run_id, network_id, limits, *solvent),
+    )
+    others = select(PlateWell.plate_id, PlateWell.id, PlateWell.baseline)
+    others = others.where(PlateWell.plate_id.in_(plate_ids), PlateWell.baseline > 0)
+    for plate_id, well_id, baseline in session.execute(others) if found else ():
+        offsets[plate_id].baselines[well_id] = baseline
+    for (time, baseline), wells in found.items():
         plates = wells.table.plate.to_numpy()
-        if anchors := Anchors(
-            wells.profiles, plates, np.ones(len(plates)), wells.signals, blends.is_treated
-        ):
+        if anchors := Anchors(wells.profiles, plates, np.ones(len(plates)), wells.signals, trust):
             centres: dict[tuple[int, int], np.ndarray | None] = {
-                (id_, OTHER_WELLS): anchors.centre(id_) for id_ in plate_ids
+                (id_, -baseline): anchors.centre(id_) for id_ in plate_ids
             }
             for row, key in enumerate(zip(plates, wells.table.well_id, strict=True)):
                 centres[key] = anchors.centre_for(row)

@@ -9,11 +9,15 @@ import pandas as pd
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from oddwell.analysis.anchors import Trust
+from oddwell.analysis.blends import Blends
 from oddwell.analysis.profiles import signals_of
 from oddwell.analysis.whitening import contrasts
 from oddwell.imaging.quality import BLANK, QualityLimits
 from oddwell.ledger import features
-from oddwell.ledger.tables import Image, PlateWell
+from oddwell.ledger.exclusions import accepted_plates, why_excluded
+from oddwell.ledger.tables import Image, PlateWell, Run
+from oddwell.results.runs import on_plates_of
 from oddwell.terms import Role
 
 MOST_FIELD_DIFFERENCES = 1000
@@ -22,7 +26,7 @@ LEAST_LIGHT = 0.5  # of the darkest part of a solvent well; with less, the lamp 
 
 
 class Wells(NamedTuple):
-    """The wells of one time point that can be measured."""
+    """The wells of one time point and baseline that can be measured."""
 
     table: pd.DataFrame  # `well_id`, `plate`, `role`, `images` and `is_cleared`
     profiles: np.ndarray  # (wells, D), on disk: a large run's would not fit in memory
@@ -37,19 +41,33 @@ def load_profiles(session: Session, ids: Sequence[int]) -> tuple[np.ndarray, int
 
 
 def load_wells(
-    session: Session, network_id: int, limits: QualityLimits | None, *which: ColumnElement[bool]
-) -> dict[int, Wells]:
-    """By time point. Without a model's `limits`, those of the solvent wells apply."""
+    session: Session,
+    run_id: int,
+    network_id: int,
+    limits: QualityLimits | None,
+    *which: ColumnElement[bool],
+) -> dict[tuple[int, int], Wells]:
+    """By time point and baseline. Without a model's `limits`, those of the solvent wells apply."""
+    counts = why_excluded(session.get_one(Run, run_id).assay_id).is_(None)
     query = select(Image.timepoint, Image.plate_id.label("plate"), Image.well_id, PlateWell.role)
-    query = query.add_columns(features.id_under(network_id)).join(PlateWell).where(*which)
-    rows = session.execute(query.order_by(Image.id))
+    query = query.add_columns(PlateWell.baseline, features.id_under(network_id)).join(PlateWell)
+    rows = session.execute(query.where(Image.run_id == run_id, counts, *which).order_by(Image.id))
     images = pd.DataFrame(rows, columns=list(rows.keys())).dropna().astype({"features_id": int})
     if limits is None:
         solvent = images.features_id[images.role == Role.NEGATIVE]
         sample = solvent[:: 1 + len(solvent) // MOST_FOR_LIMITS].tolist()
         limits = QualityLimits.fit(features.load_quality(session, sample))
-    found = {time: _pool(session, own, limits) for time, own in images.groupby("timepoint")}
-    return {int(time): wells for time, wells in found.items() if wells}
+    groups = images.groupby(["timepoint", "baseline"])
+    found = ((key, _pool(session, own, limits)) for key, own in groups)
+    return {(int(time), int(baseline)): wells for (time, baseline), wells in found if wells}
+
+
+def load_trust(session: Session, run_id: int, blends: Blends | None) -> Trust:
+    if blends is None:
+        return Trust()
+    baselines = select(PlateWell.baseline).where(on_plates_of(run_id)).filter_by(role=Role.NEGATIVE)
+    has_several = len(session.scalars(baselines.distinct()).all()) > 1
+    return Trust(blends.is_treated, set(session.scalars(accepted_plates(run_id))), has_several)
 
 
 def _pool(session: Session, images: pd.DataFrame, limits: QualityLimits) -> Wells | None:

@@ -13,12 +13,14 @@ from oddwell.imaging.source import ImageSource
 from oddwell.jobs import queue, stages
 from oddwell.jobs.broker import wake_workers
 from oddwell.jobs.waiting import work_until
+from oddwell.ledger.answer_tables import CompoundAnswer, RunAnswer, WellAnswer
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import find_run, find_version, lock_run, version_or_none
-from oddwell.ledger.tables import Assay, Decision, Image, Run, WellDecision
+from oddwell.ledger.tables import Assay, Decision, Image, Job, Run, WellDecision
+from oddwell.results.campaign import Campaign
 from oddwell.results.status import RunStatus, run_status
 from oddwell.screening.planning import IMAGES_TO_READ, is_unread
-from oddwell.terms import Outcome, Purpose, RunState
+from oddwell.terms import JobKind, Outcome, Purpose, RunState
 
 
 def wait_for_run(
@@ -89,6 +91,30 @@ def rescore(ledger: Ledger, name: str, version: int | None = None) -> None:
         # This version may have seen the run before some of its files were mended.
         _forget_errors(session, run, (Image.run_id == run.id) & Image.problem.is_(None))
         stages.start(session, run)
+
+
+def rescore_outdated(campaign: Campaign) -> list[str]:
+    """Start to rescore a campaign's finished runs that lack the active version, and name them."""
+    names = [run.name for run in campaign.outdated]
+    for name in names:
+        rescore(campaign.ledger, name)
+    return names
+
+
+def forget_answers(session: Session, run_id: int) -> None:
+    """Plates keep their verdicts until there are new ones."""
+    for table in (RunAnswer, WellAnswer, CompoundAnswer):
+        session.execute(delete(table).filter_by(run_id=run_id))
+
+
+def answer_again(session: Session, run_id: int) -> None:
+    """After a change in what counts. The run keeps its state, and its images their decisions."""
+    run = lock_run(session, run_id)
+    is_on_its_way = run.state == RunState.RUNNING and run.stage != JobKind.ANSWERS
+    if run.purpose == Purpose.SCREENING and not is_on_its_way:
+        forget_answers(session, run.id)
+        queue.cancel(session, queue.of_run(run.id), Job.kind == JobKind.ANSWERS)
+        queue.enqueue(session, JobKind.ANSWERS, [{}], assay_id=run.assay_id, run_id=run.id)
 
 
 @contextmanager

@@ -49,14 +49,15 @@ def anchor_examples(
         profiles, signals = load_profiles(session, both.features_id.tolist())
         own = profiles[: len(table)]
         rough = Blends.fit(own, codes, signals, drift)  # enough to tell controls that are not
-        for _, images in both[both.plate_id.notna()].groupby("run_id"):
-            offsets = measure_offsets(session, _plates(images), network_id, limits, rough)
+        for run_id, images in both[both.plate_id.notna()].groupby("run_id"):
+            offsets = measure_offsets(session, run_id, _plates(images), network_id, limits, rough)
             for image in images.itertuples():
                 offset = offsets[image.plate_id].of(image.timepoint, image.well_id)
                 if offset is not None:
                     profiles[image.Index] = rough.centred(profiles[image.Index], offset)
     blends = Blends.fit(own, codes, signals, drift)
     blends = blends.calibrated(own, codes, table.holdout.to_numpy(str), drift)
+    blends = blends.with_references(own, codes, table.compound.fillna("").to_numpy(str))
     return Anchored(own, profiles[len(table) :], blends)
 
 

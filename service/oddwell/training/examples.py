@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger import features
+from oddwell.ledger.exclusions import why_excluded
 from oddwell.ledger.labels import current_labels, surviving_phenotypes
 from oddwell.ledger.tables import (
     Image,
@@ -35,7 +36,7 @@ class Labelled:
 
 
 def usable_labels(session: Session, assay_id: int, network_id: int) -> Labelled:
-    """People's current labels, on images that a network has read, less failed acquisitions."""
+    """People's current labels, on images that a network has read, less failed or excluded ones."""
     table, cautions = _describe(session, assay_id, network_id, _named_labels(assay_id)), []
     if len(table) > MOST_IMAGES:
         cautions.append(f"Of {len(table):,} labels, a sample of each large phenotype is used.")
@@ -77,7 +78,9 @@ def labelled_contents(session: Session, assay_id: int) -> Sequence[str]:
 
 def _named_labels(assay_id: int) -> Subquery:
     labels = current_labels(assay_id)
-    return select(labels).where(labels.c.kind == LabelKind.PHENOTYPE).subquery()
+    named = select(labels).where(labels.c.kind == LabelKind.PHENOTYPE)
+    named = named.join(Image, Image.id == labels.c.image_id)
+    return named.where(why_excluded(assay_id).is_(None)).subquery()
 
 
 def _describe(session: Session, assay_id: int, network_id: int, labels: Subquery) -> pd.DataFrame:

@@ -8,12 +8,14 @@ from sqlalchemy import select
 
 from oddwell.errors import InputError
 from oddwell.ledger.database import Ledger
+from oddwell.ledger.exclusions import why_excluded
 from oddwell.ledger.lookup import read_rows
-from oddwell.ledger.tables import Image, PlateWell
-from oddwell.results.answers import await_answers, series_of
+from oddwell.ledger.tables import Image
+from oddwell.results.answers import await_answers
+from oddwell.results.campaign import Campaign
 from oddwell.results.decisions import Results
 from oddwell.results.fits import Fit
-from oddwell.results.runs import RunView, on_plates_of, run_view
+from oddwell.results.runs import RunView, run_view
 from oddwell.review.labelling import label_images
 from oddwell.screening.runs import rescore
 from oddwell.terms import LabelKind, RefitOutcome, Role, RunState
@@ -46,7 +48,8 @@ def label_references(
         raise InputError(f"Run {run.name!r} has not finished. Wait for it, or resume it.")
     await_answers(run)
     wells = _references(run, named)
-    inactive = set(wells.compound.dropna()) - {one.compound for one in series_of(run) if one.active}
+    series = Campaign([run]).series(wells.compound.dropna().tolist(), with_looks=False)
+    inactive = set(wells.compound.dropna()) - {one.compound for one in series if one.active}
     if not (is_solvent := wells.role == Role.NEGATIVE).any():
         raise InputError(f"Run {run.name!r} has no solvent wells. Mark them in its plate map.")
     notes = [
@@ -59,10 +62,12 @@ def label_references(
             f"Run {run.name!r} needs a positive control, or a --compound, that differs from its "
             f"solvent. {' '.join(notes)}".strip()
         )
-    strength = treated.groupby(["compound", "dose"], dropna=False).activity.transform("mean")
+    alike = treated.groupby(["compound", "conditions", "dose"], dropna=False)
+    strength = alike.activity.transform("mean")
     strongest = strength.groupby(treated.compound, dropna=False).transform("max")
     chosen = pd.concat([wells[is_solvent], treated[strength >= FULL_EFFECT * strongest]])
     query = select(Image.id, Image.well_id).where(Image.digest.is_not(None))
+    query = query.where(why_excluded(run.assay.id).is_(None))
     images = read_rows(ledger, query.filter_by(run_id=run.id, timepoint=int(wells.timepoint.max())))
     for label, own in chosen.groupby("label"):
         ids = [image.id for image in images if image.well_id in own.index]
@@ -73,15 +78,13 @@ def label_references(
 def _references(run: RunView, named: Mapping[str, str]) -> pd.DataFrame:
     """The wells to learn from, each with its `label`."""
     wells = Results(run).wells()
-    wells = wells[wells.timepoint == wells.timepoint.max()]
+    wells = wells[(wells.timepoint == wells.timepoint.max()) & wells.excluded.isna()]
     compounds = {gist(name): name for name in wells.compound.dropna()}
     if absent := [name for name in named if gist(name) not in compounds]:
         listed = some(sorted(compounds.values()), len(compounds))
         raise InputError(f"Run {run.name!r} has no compound {absent[0]!r}. It has {listed}.")
     asked = wells.compound.map({compounds[gist(name)]: label for name, label in named.items()})
-    query = select(PlateWell.id, PlateWell.expected).where(on_plates_of(run.id))
-    expected = wells.index.to_series().map(dict(read_rows(run.ledger, query)))
-    given = zip(asked, expected, wells.compound, strict=True)
+    given = zip(asked, wells.expected, wells.compound, strict=True)
     labels = pd.Series(
         [next(filter(pd.notna, names), None) for names in given], wells.index, object
     )
@@ -89,5 +92,5 @@ def _references(run: RunView, named: Mapping[str, str]) -> pd.DataFrame:
     labels[solvent] = next(iter(labels[solvent].mode()), "solvent")
     labels[labels.isna()] = "positive control"
     return wells.assign(label=labels)[
-        asked.notna() | expected.notna() | (wells.role != Role.SAMPLE)
+        asked.notna() | wells.expected.notna() | (wells.role != Role.SAMPLE)
     ]

@@ -1,0 +1,60 @@
+"""What people have set aside, and the images that therefore do not count."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, case, select
+from sqlalchemy.orm import Mapped, mapped_column
+
+from oddwell.ledger.columns import Base, utc_now
+from oddwell.ledger.labels import is_current
+from oddwell.ledger.tables import Image, Label, owned_by
+from oddwell.terms import LabelKind
+
+
+class Exclusion(Base):
+    """An image, well or plate set aside, or a failed plate let count. It stays when taken back."""
+
+    __tablename__ = "exclusions"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = owned_by("runs", index=True)
+    plate_id: Mapped[int | None] = owned_by("plates")  # exactly one of these three is set
+    well_id: Mapped[int | None] = owned_by("wells")
+    image_id: Mapped[int | None] = owned_by("images")
+    is_acceptance: Mapped[bool]
+    reason: Mapped[str]
+    author: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)
+    undone_by: Mapped[str | None]
+    undone_at: Mapped[datetime | None]
+
+
+def why_excluded(assay_id: int) -> ColumnElement[Any]:
+    """The reason why a row of `images` does not count, or NULL if it does."""
+    standing = ~Exclusion.is_acceptance & Exclusion.undone_at.is_(None)
+    said = select("Excluded by " + Exclusion.author + ": " + Exclusion.reason).where(standing)
+    places = (
+        (Image.plate_id, Exclusion.plate_id),
+        (Image.well_id, Exclusion.well_id),
+        (Image.id, Exclusion.image_id),
+    )
+    # Each test is against a small set that is built once, so only a match looks up its reason.
+    reasons = [
+        (
+            own.in_(select(theirs).where(standing).correlate(None)),
+            said.where(theirs == own).correlate(Image).limit(1).scalar_subquery(),
+        )
+        for own, theirs in places
+    ]
+    return case(*reasons, (Image.digest.in_(artefacts(assay_id)), "Labelled Artefact"))
+
+
+def artefacts(assay_id: int, *, ever: bool = False) -> Select[Any]:
+    """The digests of the contents that have that label today, or have `ever` had it."""
+    query = select(Label.digest).filter_by(assay_id=assay_id, kind=LabelKind.ARTEFACT)
+    return (query if ever else query.where(is_current(assay_id))).correlate(None)
+
+
+def accepted_plates(run_id: int) -> Select[Any]:
+    return select(Exclusion.plate_id).filter_by(run_id=run_id, is_acceptance=True, undone_at=None)

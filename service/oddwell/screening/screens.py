@@ -1,0 +1,73 @@
+"""A run's wells as the analysis takes them, with what its model version knows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+from sqlalchemy import select
+
+from oddwell.analysis.blends import Blends
+from oddwell.analysis.screen import Screen
+from oddwell.imaging.quality import QualityLimits
+from oddwell.ledger.lookup import read_rows, version_or_none
+from oddwell.ledger.tables import Image, PlateWell, TrainingImage
+from oddwell.rejection.methods import DEFAULT_METHOD
+from oddwell.results.runs import RunView, on_plates_of
+from oddwell.screening.profiles import load_trust, load_wells
+from oddwell.terms import Role
+
+Screens = dict[tuple[int, int], Screen]  # by time point and baseline
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What a run's version brings to its answers. An unscored run has none of it."""
+
+    limits: QualityLimits | None = None
+    blends: Blends | None = None
+    phenotype_ids: tuple[int, ...] = ()  # of each direction, then of the solvent
+    calls_wells: bool = False  # by blends, in place of their images' votes
+    false_reject: float = 0.05
+
+    @classmethod
+    def of(cls, run: RunView) -> Self:
+        with run.ledger.read() as session:
+            if (version := version_or_none(session, run.version_id)) is None:
+                return cls()
+            limits, settings = QualityLimits.from_json(version.quality_limits), version.fit_settings
+            if version.blends is None:
+                return cls(limits)
+            solvent = version.solvent_phenotype_id or 0
+            return cls(
+                limits,
+                Blends.from_bytes(version.blends),
+                (*(one["id"] for one in version.phenotypes if one["id"] != solvent), solvent),
+                settings["anchor_plates"] and settings["method"] == DEFAULT_METHOD,
+                settings["false_reject"],
+            )
+
+
+def load_screens(
+    run: RunView, known: Knowledge, treated: pd.DataFrame, without: Collection[int] = ()
+) -> Screens:
+    """`treated` is from `gather`. The plates with the ids in `without` take no part."""
+    with run.ledger.read() as session:
+        others = Image.plate_id.not_in(without)
+        found = load_wells(session, run.id, run.network_id or 0, known.limits, others)
+        trust = load_trust(session, run.id, known.blends)
+    screens, trained_on = {}, trained_controls(run)
+    for key, wells in found.items():
+        given = treated[treated.timepoint == key[0]].set_index("well_id")
+        table = wells.table.join(given[["series", "treatment", "dose", "dose_unit"]], "well_id")
+        table[["series", "treatment"]] = table[["series", "treatment"]].fillna(-1).astype(int)
+        table["trained_on"] = table.well_id.isin(trained_on)
+        screens[key] = Screen(table, *wells[1:], known.blends, trust)
+    return screens
+
+
+def trained_controls(run: RunView) -> set[int]:
+    query = select(Image.well_id).join(PlateWell).where(on_plates_of(run.id))
+    query = query.join(TrainingImage, TrainingImage.digest == Image.digest)
+    query = query.where(TrainingImage.version_id == run.version_id, PlateWell.role != Role.SAMPLE)
+    return {row.well_id for row in read_rows(run.ledger, query)}
