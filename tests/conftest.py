@@ -11,6 +11,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["tests.support.fixtures", "tests.support.browser", "tests.support.review"]
+pytest_plugins += ["tests.support.plates"]
 pytest.register_assert_rewrite("tests.support")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -14,6 +14,7 @@ def series(compound, calls, *, doses=(1, 3, 10, 30), **columns):
         {"compound": compound, "dose": dose, "dose_unit": "µM", "timepoint": 0, "role": "sample"}
         | {"outcome": OUTCOMES.get(letter, "known"), "phenotype": PHENOTYPES.get(letter)}
         | {"novelty": None if letter in "uep" else 1.0, "activity": 0.0}
+        | {"conditions": "", "growth": np.nan, "excluded": None}
         | columns
         for dose, word in zip(doses, calls.split(), strict=False)
         for letter in word
@@ -62,7 +63,7 @@ def test_missing_doses_are_kept_and_wells_without_a_compound_are_not():
 def test_time_points_are_not_replicates():
     wells = pd.concat([series("A", "N", timepoint=time) for time in range(3)])
     assert summarise_doses(wells)["replicates"].tolist() == [1, 1, 1]
-    assert rank_hits(wells)["reproducible"].tolist() == [False]
+    assert rank_hits(wells)["reproducible"].tolist() == [False] * 3
 
 
 def test_hits_are_ranked_by_their_evidence_before_their_novelty():

@@ -109,3 +109,28 @@ def test_positive_controls_cannot_pass_with_nothing_to_differ_from():
     wells = [well for well in plate(effect=0) if well.role != "negative"]
     verdict = judge_plate(change(wells, lambda well: True, phenotype="healthy"), None)
     assert verdict.status == "warn" and "cannot be judged" in verdict.summary
+
+
+@pytest.mark.parametrize(("effect", "status"), [(1, "pass"), (0.7, "warn"), (0, "fail")])
+def test_z_prime_has_the_usual_bands_with_no_model_too(effect, status):
+    wells = change(plate(effect=effect), lambda _: True, outcome="unscored", phenotype=None)
+    verdict = judge_plate(wells, None)
+    assert verdict.status == status
+    assert (effect == 0.7) == (0 < (verdict.z_prime or -1) < 0.5)
+
+
+def test_a_faint_control_that_works_does_not_fail_its_plate():
+    verdict = judge_plate(plate(effect=0.2), "healthy")
+    assert verdict.z_prime < 0 and verdict.status == "warn"
+
+
+def test_a_strain_that_resists_the_positive_control_does_not_fail_the_plate():
+    wells = change(plate(), lambda well: well.row >= 4, baseline=1)
+    resisted = change(wells, lambda well: well.row >= 4 and well.column == 11, phenotype="healthy")
+    assert judge_plate(resisted, "healthy").status == "warn"
+
+
+def test_a_positive_control_is_judged_at_its_top_dose():
+    wells = change(plate(), lambda well: well.row < 4, dose=10)
+    weak = change(wells, lambda well: well.row >= 4 and well.column == 11, phenotype="healthy")
+    assert judge_plate(weak, "healthy").status == "pass"

@@ -10,8 +10,8 @@ from oddwell.analysis.activity import FALSE_DISCOVERY_RATE
 from oddwell.analysis.anchors import Anchors
 from oddwell.analysis.answers import SOLVENT, answer_series, answer_wells
 from oddwell.analysis.blends import Blends
-from oddwell.analysis.families import find_families
 from oddwell.analysis.screen import Screen
+from oddwell.analysis.similarity import LookSpace, cluster
 from oddwell.analysis.whitening import Whitener, contrasts
 
 WIDTH = 150
@@ -35,6 +35,18 @@ def screen(effects, *, seed=0, solvent=8, plates=2, doses=DOSES, blends=None, dr
     fields = np.array(means) + random.normal(size=(2, len(table), WIDTH)) * SPREADS
     differences = ((fields[0] - fields[1]) / 2)[table.role == "negative"]
     return Screen(table.assign(images=2, dose_unit="µM"), fields.mean(0), differences, 0, blends)
+
+
+def find_families(series):
+    """Of the active ones."""
+    best = [(one.screen, one.rows[one.evidence.rows]) for one in series if one.active]
+    if not best:
+        return []
+    screened = best[0][0]
+    space = LookSpace.fit(screened.differences(400, ["treatment", "series"]), screened.signals)
+    effects = np.array([screened.effects(rows).mean(axis=0) for _, rows in best])
+    errors = np.array([screened.errors(rows).mean() for _, rows in best])
+    return cluster(space.looks(effects, errors))[0].tolist()
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +113,7 @@ def test_blends_and_parts_of_known_effects_are_not_new(blends, drift):
 
 def test_compounds_that_look_alike_share_a_family_whatever_their_strength():
     series = answer_series([screen([FIRST, NEW, FIRST / 3, 0 * NEW, FIRST])])
-    assert find_families(series) == {0: 1, 2: 1, 4: 1, 1: 2}
+    assert find_families(series) == [1, 2, 1, 1]
 
 
 class TestAnchors:

@@ -173,8 +173,9 @@ def test_openapi_types_every_answer(api):
         for methods in paths.values()
         for operation in methods.values()
         for status, answer in operation["responses"].items()
+        if "text/html" not in answer["content"]
     ]
-    assert len(paths) == 7
+    assert len(paths) == 11
     assert all("$ref" in schema and status != "422" for status, schema in answers)
     assert set(ImageDecision.model_fields) == {*IMAGE_COLUMNS, "extra"}
     assert set(WellDecision.model_fields) == {*WELL_COLUMNS, "extra", "fractions"}

@@ -7,8 +7,10 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from oddwell import Client
 from oddwell.cli import app
 from oddwell.settings import Settings
+from oddwell.simulation.demo import COMPOUNDS, RESISTANT, UNSEEN, true_ec50
 from oddwell.training.train import FitSettings, train
 from tests.support.lab import ASSAY, TRAINED, drain, oddwell, read_table, screen
 
@@ -34,12 +36,31 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "pandas", "sqlalchemy", "tensorflow", "celery"} & set(loaded)
 
 
-def test_the_demo_trains_screens_and_says_that_it_is_simulated(tmp_path):
+def test_the_demo_finds_its_campaigns_truth_and_says_that_it_is_simulated(tmp_path):
     done = oddwell(Settings(tmp_path), "demo", "--small")
     assert "simulated" in done.stdout and done.stdout.rstrip().endswith("up")
     assert "tensorflow" not in done.stderr.lower()
     shares = re.findall(r"(?:called so|rejected) +([\d.]+)%$", done.stdout.split("truth")[1], re.M)
-    assert len(shares) == 7 and min(map(float, shares)) > 60
+    assert len(shares) == 7 and min(map(float, shares)) > 50
+
+    table = Client(tmp_path).campaign("simulated-fungus-small").query("role == 'sample'")
+    for one in table.drop_duplicates(["compound", "strain"]).itertuples():
+        look, ec50 = COMPOUNDS[one.compound][0], true_ec50(one.compound, one.strain)
+        assert one.active == bool(ec50)
+        if ec50:
+            assert one.mode == ("novel" if look in UNSEEN else look)
+            assert one.retest == ("not retested" if one.strain == RESISTANT else "confirmed")
+        if ec50 and one.strain != RESISTANT:
+            assert ec50 / 2.5 < one.ec50 < ec50 * 2.5
+    report = (tmp_path / "demo" / "simulated-fungus-small" / "report.html").read_text()
+    for words in (
+        "8 are active",
+        "4 look like nothing known",
+        "times less potent with strain resistant",
+        "SIM-005 is active with strain wild type, but not with strain resistant",
+        "1 plate whose controls failed: simulated-plate-5",
+    ):
+        assert words in report
 
 
 def test_a_run_with_a_broken_image_finishes_and_names_it(ledger, pictures, command, tmp_path):

@@ -39,7 +39,7 @@ def test_every_format_holds_the_same_table(lab, tmp_path, level, rows):
     options = {"dtype": {"compound": str}, "keep_default_na": False, "na_values": [""]}
     for table in (
         pd.read_csv(tmp_path / "out.csv", **options),
-        pd.read_excel(tmp_path / "out.xlsx", **options),
+        pd.read_excel(tmp_path / "out.xlsx", int(level == "compound"), **options),
     ):
         assert table.compound.tolist() == parquet.compound.tolist()
         assert table.outcome.tolist() == parquet.outcome.tolist()

@@ -2,11 +2,9 @@
 
 import shutil
 
-import cv2
 import numpy as np
 import pandas as pd
 import pytest
-import tifffile
 
 from oddwell import Client
 from oddwell.errors import InputError
@@ -16,13 +14,10 @@ from oddwell.ledger.database import Ledger
 from oddwell.results.decisions import Results
 from oddwell.results.runs import run_view
 from oddwell.settings import Settings
-from oddwell.simulation.fields import draw_blank, draw_field
 from oddwell.training.train import FitSettings, train
 from tests.support.lab import (
     ASSAY,
     NEW,
-    SIZE,
-    TRAINED,
     decisions,
     drain,
     oddwell,
@@ -30,64 +25,26 @@ from tests.support.lab import (
     screen,
     write_table,
 )
+from tests.support.lab import compounds as compound_table
+from tests.support.plates import (
+    KNOWN,
+    OTHER,
+    SOLVENT,
+    USUAL,
+    as_it_is,
+    cleared,
+    dark,
+    dimmed,
+    drawn,
+    next_week,
+    plate,
+)
 from tests.support.review import Screened
-
-SOLVENT, KNOWN, OTHER = TRAINED
-
-
-def as_it_is(field):
-    return field
-
-
-def next_week(field):
-    """Softer focus, a weaker and crooked lamp, and more noise."""
-    lamp = 0.6 + 0.1 * np.linspace(-1, 1, SIZE)
-    noise = np.random.default_rng(int(field.sum())).normal(0, 12, field.shape)
-    return cv2.GaussianBlur(field, (0, 0), 0.6) * lamp + noise
-
-
-def drawn(look, strength=1.0):
-    return lambda random: draw_field(look, random, size=SIZE, strength=strength)
-
-
-def dimmed(random):
-    return drawn(SOLVENT)(random) / 5
-
-
-def cleared(random):
-    return random.normal(np.median(drawn(SOLVENT)(random)), 20, (SIZE, SIZE))
-
-
-def dark(random):
-    return draw_blank(random, size=SIZE)
-
-
-def plate(folder, compounds, optics=as_it_is, seed=0):
-    """`compounds` gives the ways to draw each one's wells. Returns the options to screen it."""
-    folder.mkdir(parents=True)
-    random, rows = np.random.default_rng(seed), []
-    for letter, (compound, wells) in zip("ABCDEFGH", compounds.items(), strict=False):
-        for column, draw in enumerate(wells, 1):
-            well = f"{letter}{column:02}"
-            rows.append({"well": well, "compound": compound})
-            for site in (1, 2):
-                field = optics(draw(random).astype(np.float32)).clip(0).astype(np.uint16)
-                tifffile.imwrite(folder / f"{folder.name}_{well}_s{site}.tif", field)
-    return {"path": folder, "platemap": write_table(folder.with_suffix(".csv"), rows)}
-
-
-USUAL = {
-    "DMSO": [drawn(SOLVENT)] * 8,
-    "inert": [drawn(SOLVENT)] * 3,
-    "known": [drawn(KNOWN)] * 3,
-    "half": [drawn(KNOWN, 0.5)] * 3,
-    "new": [drawn(NEW)] * 3,
-}
 
 
 def answers(ledger, run):
-    results = Results(run_view(ledger, run))
-    return results.wells().set_index("compound"), results.compounds().set_index("compound")
+    doses = compound_table(ledger, run).set_index("compound")
+    return Results(run_view(ledger, run)).wells().set_index("compound"), doses
 
 
 def novelty(ledger, run):
@@ -98,29 +55,14 @@ def verdict(ledger, run):
     return run_view(ledger, run).plates()[0].verdict
 
 
-@pytest.fixture(scope="module")
-def labels(pictures, tmp_path_factory):
-    rows = [
-        row | {"role": "negcon" if row["label"] == SOLVENT else ""}
-        for row in read_table(pictures.labels)
-    ]
-    return write_table(tmp_path_factory.mktemp("labels") / "labels.csv", rows)
-
-
-@pytest.fixture(scope="module")
-def anchored_home(labels, tmp_path_factory):
-    ledger = Ledger(Settings(tmp_path_factory.mktemp("anchored")))
-    train(ledger, labels, ASSAY, "tester")
-    drain(ledger)
-    ledger.engine.dispose()
-    return ledger.settings.home
+@pytest.fixture
+def lab(anchored):
+    return anchored
 
 
 @pytest.fixture
-def lab(anchored_home, tmp_path):
-    ledger = Ledger(Settings(shutil.copytree(anchored_home, tmp_path / "home")))
-    yield ledger
-    ledger.engine.dispose()
+def labels(solvent_labels):
+    return solvent_labels
 
 
 def assert_usual_answers(ledger, run):
@@ -163,11 +105,18 @@ def test_a_map_attached_late_corrects_the_run(lab, tmp_path):
     pd.testing.assert_frame_equal(answers(lab, late)[1], answers(lab, timely)[1])
 
 
-def test_a_dim_stain_and_a_cleared_well_are_hits_and_a_dark_frame_is_not(lab, tmp_path):
+def test_a_dim_stain_a_cleared_well_and_a_dark_frame_are_told_apart(lab, tmp_path):
     looks = {"dim": [dimmed] * 2, "clear": [cleared] * 2, "dark": [dark] * 2}
     wells, compounds = answers(lab, screen(lab, **plate(tmp_path / "p", USUAL | looks)))
     assert compounds.active[["dim", "clear"]].all() and pd.isna(compounds.active["dark"])
-    assert pd.notna(compounds.hit_rank["dim"])
+    assert pd.notna(compounds.hit_rank["dim"]) and pd.isna(compounds.hit_rank["clear"])
+    assert compounds.growth_effect[["dim", "clear", "dark"]].fillna("").tolist() == [
+        "",
+        "cleared",
+        "",
+    ]
+    assert compounds.call[["clear", "dark"]].tolist() == ["no growth", "unusable"]
+    assert compounds["mode"]["clear"] == "no growth"
     assert set(wells.outcome["dim"]) == {"novel"} and set(wells.outcome["dark"]) == {"unusable"}
     assert wells.reason["clear"].str.startswith("Cleared").all()
     assert wells.objects["clear"].tolist() == [0, 0]

@@ -13,7 +13,7 @@ from oddwell.results.decisions import Results
 from oddwell.results.runs import run_view
 from oddwell.results.status import run_status
 from oddwell.screening import runs
-from tests.support.lab import ASSAY, SIZE, TRAINED, decisions, drain, screen, write_table
+from tests.support.lab import ASSAY, SIZE, TRAINED, compounds, decisions, drain, screen, write_table
 
 
 @pytest.fixture
@@ -118,7 +118,7 @@ def test_images_need_no_plate_or_well(ledger, plate, tmp_path):
     run = screen(ledger, write_table(tmp_path / "loose.csv", rows))
     images = decisions(ledger, run)
     assert images.well.isna().all() and images.novelty.notna().all()
-    assert Results(run_view(ledger, run)).compounds().compound.tolist() == ["007"]
+    assert compounds(ledger, run).compound.tolist() == ["007"]
 
 
 @pytest.mark.parametrize("place", [{}, {"plate": "p1", "well": "A01"}])

@@ -7,13 +7,13 @@ import tifffile
 
 from oddwell.errors import InputError
 from oddwell.imaging.quality import QualityLimits, measure_quality
-from oddwell.simulation.demo import COMPOUNDS, write_demo
+from oddwell.simulation.demo import COMPOUNDS, PARTLY, write_demo
 from oddwell.simulation.fields import draw_field
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    return write_demo(tmp_path_factory.mktemp("demo"), small=True)
+    return write_demo(tmp_path_factory.mktemp("demo"), small=True, weeks=1)
 
 
 def test_a_seed_gives_one_field_of_twelve_bits():
@@ -34,14 +34,18 @@ def test_an_unknown_phenotype_is_refused():
 def test_training_never_sees_the_unseen_phenotypes_and_the_screen_has_plenty_of_each(demo):
     assert set(pd.read_csv(demo.labels)["label"]) == set(demo.known)
     counts = Counter(demo.truth.values())
-    assert set(counts) == {*demo.known, *demo.unseen, "unusable"}
+    assert {truth.removeprefix(PARTLY) for truth in counts} == {
+        *demo.known,
+        *demo.unseen,
+        "unusable",
+    }
     assert min(counts[phenotype] for phenotype in demo.unseen) >= 16
 
 
 def test_the_truth_and_the_plate_map_cover_every_file(demo):
-    files = list(demo.plates.rglob("*.tif"))
+    files = list(demo.weeks[0].plates.rglob("*.tif"))
     assert {str(file) for file in files} == set(demo.truth)
-    platemap = pd.read_csv(demo.platemap)
+    platemap = pd.read_csv(demo.weeks[0].platemap)
     assert {file.stem.split("_")[1] for file in files} == set(platemap["well"])
     assert set(platemap.query("role == 'sample'")["compound"]) == set(COMPOUNDS)
 

@@ -13,7 +13,10 @@ import tifffile
 from oddwell.intake.submit import Request, submit
 from oddwell.jobs.sweep import keep_up
 from oddwell.jobs.worker import Worker
+from oddwell.results.answers import await_answers
+from oddwell.results.campaign import Campaign
 from oddwell.results.decisions import Results
+from oddwell.results.doses import dose_pages
 from oddwell.results.runs import run_view
 from oddwell.simulation.demo import KNOWN, UNSEEN
 from oddwell.simulation.fields import draw_field
@@ -91,6 +94,13 @@ def decisions(ledger, run, version=None):
     """A run's image table, indexed by file name."""
     table = pd.concat(Results(run_view(ledger, run, version)).image_pages())
     return table.reset_index(names="image_id").set_index(table.file.map(lambda f: Path(f).name))
+
+
+def compounds(ledger, *runs):
+    """The compound table of some runs, taken together."""
+    campaign = Campaign([run_view(ledger, run) for run in runs])
+    await_answers(*campaign.runs)
+    return pd.concat(dose_pages(campaign), ignore_index=True)
 
 
 def oddwell(settings, *arguments, status=0):

@@ -20,7 +20,7 @@ class Trust(NamedTuple):
 
     is_treated: Callable[[np.ndarray], bool] = lambda _: False  # said of their mean (D,)
     accepted: Collection[int] = ()  # plates that a person vouches for
-    has_own_look: bool = False  # as one strain of several may have, without any compound
+    has_own_look: bool = False  # as one strain of several may, or an early time point
 
     def doubted(self, means: dict[int, np.ndarray]) -> set[int]:
         treated = {plate for plate, mean in means.items() if self.is_treated(mean)}

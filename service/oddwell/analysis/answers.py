@@ -151,7 +151,8 @@ def _curve(answer: SeriesAnswer, effects: np.ndarray, doses: np.ndarray) -> Curv
         ratios = np.exp(effects[dosed, first + signal].clip(max=np.log(100)))
         along = np.sign(changes[signal]) * (ratios - 1) / spreads[signal]
         other = fit_curve(doses[dosed], along, unit, True)
-        is_lower = other.interval[1] < (curve.ec50 or np.inf) and curve.status != BELOW
+        low, high = curve.interval if curve.ec50 else (np.inf, np.inf)
+        is_lower = other.midpoint < low and other.interval[1] < high and curve.status != BELOW
         if other.ec50 and other.slope > 0 and is_lower:
             return replace(other, readout=COVERAGE if signal == len(changes) - 1 else BRIGHTNESS)
     return curve

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,17 @@ PASS, WARN, FAIL, NO_CONTROLS = "pass", "warn", "fail", "no controls"
 KINDS: dict[str, str] = {Role.NEGATIVE: "solvent", Role.POSITIVE: "positive"}
 WARN_ABOVE, FAIL_FROM = 0.2, 0.5  # the share of one kind of control that is miscalled
 FEWEST_WELLS = 3  # in each group of a comparison
-GOOD_Z_PRIME = 0.5  # from here to 0 it is marginal, and below that unusable (Zhang et al. 1999)
+GOOD_Z_PRIME = 0.5  # from here to 0 it is marginal (Zhang et al. 1999)
+CLEAR_ERRORS = 3.0  # between the means of the two kinds of control
 LARGEST_SHIFT = 2.0
 EDGE_ORDER, SIDE_ORDER, EDGE_DEVIATIONS = 0.75, 0.6, 3.0
 
 Finding = tuple[str, str]  # a status and its sentence
+
+
+class Separation(NamedTuple):
+    z_prime: float
+    differs: bool  # their means do, clearly
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class WellCall:
     compound: str | None = None
     dose: float = 0
     baseline: int = 0  # it is compared with the solvent wells that have the same
+    known: np.ndarray | None = None  # the part of `vector` along the model's phenotypes
 
     @property
     def call(self) -> str:
@@ -61,19 +68,17 @@ def judge_plate(
     """Judge one plate. `shift` is how far anchoring moved it, in its solvent wells' distances."""
     negatives, positives = ([well for well in wells if well.role == role] for role in KINDS)
     solvent = solvent_phenotype or _commonest_phenotype(negatives)
-    findings, scores = _judge_controls(negatives, positives, solvent)
+    findings, separation = _judge_controls(negatives, positives, solvent)
     if shift and shift > LARGEST_SHIFT:  # anchoring hides this from the calls of those wells
         sentence = "The solvent wells look far from those of training. Check that they are solvent."
         findings.append((WARN, sentence))
-    if (separation := max(scores, default=None)) is not None:
-        findings.append(_judge_separation(separation))
     if edge_effect := _has_edge_effect(wells, solvent):
         findings.append((WARN, "The outer wells differ from the inner ones: an edge effect."))
     if not negatives and not positives:
         findings.insert(0, (NO_CONTROLS, "No well of this plate is marked as a control."))
     statuses = {status for status, _ in findings}
     return PlateVerdict(
-        next(status for status in (NO_CONTROLS, FAIL, WARN, PASS) if status in statuses),
+        next((status for status in (NO_CONTROLS, FAIL, WARN) if status in statuses), PASS),
         " ".join(sentence for _, sentence in findings),
         separation if separation is not None and np.isfinite(separation) else None,
         edge_effect,
@@ -82,16 +87,23 @@ def judge_plate(
 
 
 def z_prime(negative: np.ndarray, positive: np.ndarray) -> float:
-    """Z′ of two sets of wells (n, D), or -inf if they cannot be told apart.
+    """Z′ of two sets of wells (n, D), or -inf if they cannot be told apart."""
+    return _separation(negative, positive).z_prime
 
-    Each well is projected on the line between the two means, drawn without that well: with far
-    more features than wells, a line drawn through the well itself would separate pure noise.
+
+def _separation(negative: np.ndarray, positive: np.ndarray) -> Separation:
+    """Each well is projected on the line between the two means, drawn without that well.
+
+    With far more features than wells, a line through the well itself would separate pure noise.
     """
     scale = feature_scale(np.vstack([negative, positive]))
     low = -_towards_own_kind(negative / scale, positive / scale)
     high = _towards_own_kind(positive / scale, negative / scale)
-    gap = high.mean() - low.mean()
-    return float(1 - 3 * (low.std(ddof=1) + high.std(ddof=1)) / gap) if gap > 0 else -np.inf
+    if (gap := high.mean() - low.mean()) <= 0:
+        return Separation(-np.inf, False)
+    error = np.sqrt(low.var(ddof=1) / len(low) + high.var(ddof=1) / len(high))
+    score = float(1 - 3 * (low.std(ddof=1) + high.std(ddof=1)) / gap)
+    return Separation(score, bool(gap > CLEAR_ERRORS * error))
 
 
 def _towards_own_kind(own: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -114,28 +126,30 @@ def _is_as_expected(well: WellCall, solvent: str | None) -> bool:
 
 def _judge_controls(
     negatives: Sequence[WellCall], positives: Sequence[WellCall], solvent: str | None
-) -> tuple[list[Finding], list[float]]:
-    """By their calls, and each kind of positive control's Z′ at its top dose.
+) -> tuple[list[Finding], float | None]:
+    """By their calls, and by the best Z′ of any kind of positive control at its top dose.
 
     One positive control that works shows that the plate does: a strain may resist another.
     """
     kinds: dict[tuple[Any, ...], list[WellCall]] = defaultdict(list)
     for well in positives:
         kinds[well.baseline, well.compound, well.expected].append(well)
-    scores, graded = [], []
+    separations, tops = [], []
     for (baseline, *_), wells in kinds.items():
-        top = [well for well in wells if well.dose == max(other.dose for other in wells)]
-        pair = _vectors([well for well in negatives if well.baseline == baseline]), _vectors(top)
-        scores += [z_prime(*pair)] if min(map(len, pair)) >= FEWEST_WELLS else []
-        graded.append(top)
-    if any(well.outcome == Outcome.UNSCORED for well in (*negatives, *positives)):
-        return [], scores
-    findings = [_judge_calls(negatives, solvent)] if negatives else []
-    if graded:
-        status, sentence = _judge_calls([well for top in graded for well in top], solvent)
-        statuses = {_judge_calls(top, solvent)[0] for top in graded}
-        findings.append((WARN if status == FAIL and PASS in statuses else status, sentence))
-    return findings, scores
+        top = max(well.dose for well in wells)
+        tops.append([well for well in wells if well.dose == top])
+        separations += _separations([w for w in negatives if w.baseline == baseline], tops[-1])
+    findings, any_is_called = [], False
+    if not any(well.outcome == Outcome.UNSCORED for well in (*negatives, *positives)):
+        findings += [_judge_calls(negatives, solvent)] if negatives else []
+        any_is_called = any(_judge_calls(top, solvent)[0] == PASS for top in tops)
+        if tops:
+            status, sentence = _judge_calls([well for top in tops for well in top], solvent)
+            findings.append((WARN if status == FAIL and any_is_called else status, sentence))
+    if not separations:
+        return findings, None
+    score, any_differs = max(separations).z_prime, any(one.differs for one in separations)
+    return [*findings, _judge_separation(score, any_is_called or any_differs)], score
 
 
 def _judge_calls(controls: Sequence[WellCall], solvent: str | None) -> Finding:
@@ -160,19 +174,27 @@ def _judge_calls(controls: Sequence[WellCall], solvent: str | None) -> Finding:
     return WARN if share > WARN_ABOVE or lost > len(called) else PASS, sentence
 
 
-def _vectors(wells: Sequence[WellCall]) -> np.ndarray:
-    usable = [well for well in wells if well.outcome not in FAILED and well.vector is not None]
-    return np.array([well.vector for well in usable], float)
+def _separations(negatives: Sequence[WellCall], positives: Sequence[WellCall]) -> list[Separation]:
+    """By all features and, since a few wells show a faint effect badly, by the model's own."""
+    found = []
+    for kind in ("vector", "known"):
+        usable = ([w for w in wells if w.outcome not in FAILED] for wells in (negatives, positives))
+        pair = [[v for well in own if (v := getattr(well, kind)) is not None] for own in usable]
+        if min(map(len, pair)) >= FEWEST_WELLS:
+            found.append(_separation(*(np.array(vectors, float) for vectors in pair)))
+    return found
 
 
-def _judge_separation(score: float) -> Finding:
-    if not np.isfinite(score):
-        return FAIL, "The positive controls cannot be told from the solvent controls."
-    if score < 0:
-        return FAIL, f"Z′ is {score:.2f}: the two kinds of control overlap."
-    if score < GOOD_Z_PRIME:
+def _judge_separation(score: float, controls_work: bool) -> Finding:
+    """Z′ speaks of single wells. Below 0, replicates can still show an effect."""
+    if score >= GOOD_Z_PRIME:
+        return PASS, f"Z′ is {score:.2f}."
+    if score >= 0:
         return WARN, f"Z′ is {score:.2f}, which is marginal."
-    return PASS, f"Z′ is {score:.2f}."
+    figure = f"Z′ is {score:.2f}: " if np.isfinite(score) else ""
+    if controls_work:
+        return WARN, f"{figure}the controls differ, but single wells overlap.".capitalize()
+    return FAIL, f"{figure}the positive controls cannot be told from the solvent.".capitalize()
 
 
 def _has_edge_effect(wells: Sequence[WellCall], solvent: str | None) -> bool:

@@ -34,7 +34,7 @@ class Conclusion(NamedTuple):
 
 
 def conclude(trials: Sequence[Trial]) -> Conclusion:
-    """Most runs decide whether it is active; on a tie most wells do, and then the latest run."""
+    """Most runs decide whether it is active; on a tie most wells do. An even match is no."""
     if len(trials) == 1:
         [only] = trials
         judged = [] if only.active is None else [only]
@@ -48,7 +48,7 @@ def conclude(trials: Sequence[Trial]) -> Conclusion:
     # A run that stayed below the dose that worked does not speak against it.
     needed = min((trial.effective_dose or 0 for trial in actives), default=0)
     inactives = [t for t in distinct if t.active is False and (t.top_dose or np.inf) >= needed]
-    agreeing = max(actives, inactives, key=_weight) or distinct
+    agreeing = max(inactives, actives, key=_weight) or distinct
     if not actives:
         retest = None
     elif len(actives) + len(inactives) == 1:
@@ -109,6 +109,5 @@ def _share_images(one: Trial, other: Trial) -> bool:
     return one.run_id in (other.repeats or ()) or other.run_id in (one.repeats or ())
 
 
-def _weight(trials: list[Trial]) -> tuple[int, int, int]:
-    latest = max((trial.run_id for trial in trials), default=0)
-    return len(trials), sum(trial.wells for trial in trials), latest
+def _weight(trials: list[Trial]) -> tuple[int, int]:
+    return len(trials), sum(trial.wells for trial in trials)

@@ -82,6 +82,8 @@ def show_compounds(campaign: Campaign, chosen_by: str) -> None:
         doubt = "does not differ from the solvent, so actives may be missed. Add solvent wells"
         say(f"Control {compound} {'is active' if active else doubt}.", "" if active else "yellow")
     warn(notes_on(campaign))
+    if any(plate.is_left_out for run in campaign.runs for plate in run.plates()):
+        warn(["To let it count: oddwell exclude RUN --plate NAME --accept --reason WHY"])
     if owed(*campaign.runs):
         say("Its answers are being made again. The next worker or export does that.", "yellow")
     if not (counts := campaign.overview).compounds:

@@ -59,7 +59,7 @@ def wells_of(campaign: Campaign, series: Sequence[Series] | None = None) -> pd.D
 
 def dose_pages(campaign: Campaign) -> Iterator[pd.DataFrame]:
     """A row for each treatment, with the answers for its series. Every page has every column."""
-    wells = wells_of(campaign).sort_values("identity", kind="stable", ignore_index=True)
+    wells = wells_of(campaign).sort_values("compound", kind="stable", ignore_index=True)
     if wells.empty:
         raise NotFoundError(
             f"{campaign.name!r} has no compounds. Attach a plate map with `oddwell platemap`."

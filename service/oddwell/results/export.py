@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,7 @@ def export_compounds(campaign: Campaign, output: Path) -> int:
             return TABLE_WRITERS[output.suffix.lower()](draft, doses)
         headers = condition_headers(campaign.conditions())
         pages = campaign.series_pages([*campaign.best_first, *campaign.names()])
-        series = (finished(series_table(page, headers)) for page in pages)
+        series = (finished(series_table(page, headers)) for page in chain(pages, [[]]))
         notes = pd.DataFrame({"note": notes_on(campaign)})
         sheets = {"compounds": series, "doses": doses} | ({"notes": [notes]} if len(notes) else {})
         return writers.write_sheets(draft, sheets)["doses"]

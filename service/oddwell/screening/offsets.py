@@ -12,7 +12,7 @@ from oddwell.analysis.anchors import Anchors
 from oddwell.analysis.blends import Blends
 from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger.tables import Image, PlateResult, PlateWell
-from oddwell.screening.profiles import load_trust, load_wells
+from oddwell.screening.profiles import load_wells
 from oddwell.terms import Role
 
 
@@ -58,17 +58,16 @@ def measure_offsets(
     """For some plates of a run, by id. Those with no solvent wells borrow from the others."""
     offsets = {plate_id: Offsets() for plate_id in plate_ids}
     solvent = (Image.plate_id.in_(plate_ids), PlateWell.role == Role.NEGATIVE)
-    trust, found = (
-        load_trust(session, run_id, blends),
-        load_wells(session, run_id, network_id, limits, *solvent),
-    )
+    found = load_wells(session, run_id, network_id, limits, blends, *solvent)
     others = select(PlateWell.plate_id, PlateWell.id, PlateWell.baseline)
     others = others.where(PlateWell.plate_id.in_(plate_ids), PlateWell.baseline > 0)
     for plate_id, well_id, baseline in session.execute(others) if found else ():
         offsets[plate_id].baselines[well_id] = baseline
     for (time, baseline), wells in found.items():
         plates = wells.table.plate.to_numpy()
-        if anchors := Anchors(wells.profiles, plates, np.ones(len(plates)), wells.signals, trust):
+        if anchors := Anchors(
+            wells.profiles, plates, np.ones(len(plates)), wells.signals, wells.trust
+        ):
             centres: dict[tuple[int, int], np.ndarray | None] = {
                 (id_, -baseline): anchors.centre(id_) for id_ in plate_ids
             }

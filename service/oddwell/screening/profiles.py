@@ -17,7 +17,6 @@ from oddwell.imaging.quality import BLANK, QualityLimits
 from oddwell.ledger import features
 from oddwell.ledger.exclusions import accepted_plates, why_excluded
 from oddwell.ledger.tables import Image, PlateWell, Run
-from oddwell.results.runs import on_plates_of
 from oddwell.terms import Role
 
 MOST_FIELD_DIFFERENCES = 1000
@@ -32,6 +31,7 @@ class Wells(NamedTuple):
     profiles: np.ndarray  # (wells, D), on disk: a large run's would not fit in memory
     fields: np.ndarray  # (m, D) differences among a solvent well's fields, as noisy as its mean
     signals: int
+    trust: Trust
 
 
 def load_profiles(session: Session, ids: Sequence[int]) -> tuple[np.ndarray, int]:
@@ -45,6 +45,7 @@ def load_wells(
     run_id: int,
     network_id: int,
     limits: QualityLimits | None,
+    blends: Blends | None,
     *which: ColumnElement[bool],
 ) -> dict[tuple[int, int], Wells]:
     """By time point and baseline. Without a model's `limits`, those of the solvent wells apply."""
@@ -57,20 +58,23 @@ def load_wells(
         solvent = images.features_id[images.role == Role.NEGATIVE]
         sample = solvent[:: 1 + len(solvent) // MOST_FOR_LIMITS].tolist()
         limits = QualityLimits.fit(features.load_quality(session, sample))
-    groups = images.groupby(["timepoint", "baseline"])
-    found = ((key, _pool(session, own, limits)) for key, own in groups)
-    return {(int(time), int(baseline)): wells for (time, baseline), wells in found if wells}
+    trust = (
+        Trust(blends.is_treated, set(session.scalars(accepted_plates(run_id))))
+        if blends
+        else Trust()
+    )
+    has_several = images.baseline[images.role == Role.NEGATIVE].nunique() > 1
+    found = {}
+    for (time, baseline), own in images.groupby(["timepoint", "baseline"]):
+        has_own_look = bool(has_several or time < images.timepoint.max())
+        if wells := _pool(session, own, limits, trust._replace(has_own_look=has_own_look)):
+            found[int(time), int(baseline)] = wells
+    return found
 
 
-def load_trust(session: Session, run_id: int, blends: Blends | None) -> Trust:
-    if blends is None:
-        return Trust()
-    baselines = select(PlateWell.baseline).where(on_plates_of(run_id)).filter_by(role=Role.NEGATIVE)
-    has_several = len(session.scalars(baselines.distinct()).all()) > 1
-    return Trust(blends.is_treated, set(session.scalars(accepted_plates(run_id))), has_several)
-
-
-def _pool(session: Session, images: pd.DataFrame, limits: QualityLimits) -> Wells | None:
+def _pool(
+    session: Session, images: pd.DataFrame, limits: QualityLimits, trust: Trust
+) -> Wells | None:
     fields: list[np.ndarray] = []
     described, width, signals = [], 0, 0
     with TemporaryFile() as file:
@@ -92,7 +96,7 @@ def _pool(session: Session, images: pd.DataFrame, limits: QualityLimits) -> Well
         file.flush()
         pooled = np.asarray(np.memmap(file, np.float32, "r", shape=(len(described), width)))
     table = pd.DataFrame(described, columns=["well_id", "plate", "role", "images", "is_cleared"])
-    return Wells(table, pooled, np.reshape(fields, (-1, width)), signals)
+    return Wells(table, pooled, np.reshape(fields, (-1, width)), signals, trust)
 
 
 def _measurable(

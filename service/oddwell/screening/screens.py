@@ -14,7 +14,7 @@ from oddwell.ledger.lookup import read_rows, version_or_none
 from oddwell.ledger.tables import Image, PlateWell, TrainingImage
 from oddwell.rejection.methods import DEFAULT_METHOD
 from oddwell.results.runs import RunView, on_plates_of
-from oddwell.screening.profiles import load_trust, load_wells
+from oddwell.screening.profiles import load_wells
 from oddwell.terms import Role
 
 Screens = dict[tuple[int, int], Screen]  # by time point and baseline
@@ -54,15 +54,16 @@ def load_screens(
     """`treated` is from `gather`. The plates with the ids in `without` take no part."""
     with run.ledger.read() as session:
         others = Image.plate_id.not_in(without)
-        found = load_wells(session, run.id, run.network_id or 0, known.limits, others)
-        trust = load_trust(session, run.id, known.blends)
+        found = load_wells(session, run.id, run.network_id or 0, known.limits, known.blends, others)
     screens, trained_on = {}, trained_controls(run)
     for key, wells in found.items():
         given = treated[treated.timepoint == key[0]].set_index("well_id")
         table = wells.table.join(given[["series", "treatment", "dose", "dose_unit"]], "well_id")
         table[["series", "treatment"]] = table[["series", "treatment"]].fillna(-1).astype(int)
         table["trained_on"] = table.well_id.isin(trained_on)
-        screens[key] = Screen(table, *wells[1:], known.blends, trust)
+        screens[key] = Screen(
+            table, wells.profiles, wells.fields, wells.signals, known.blends, wells.trust
+        )
     return screens
 
 

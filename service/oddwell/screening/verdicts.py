@@ -36,12 +36,14 @@ def judge_plates(run: RunView, called: pd.DataFrame, screens: Screens) -> dict[i
     }
 
     def call(well: Any) -> WellCall:
-        row, profile = rows.get((well.id, well.timepoint)), None
+        row, profile, known = rows.get((well.id, well.timepoint)), None, None
         if row is not None and well.role != Role.SAMPLE and well.id not in trained_on:
             screen = screens[well.timepoint, well.baseline]
             profile = screen.profiles[row]
             if space := screen.known or screen.own:  # so that Z′ sees the wells as answers do
                 profile = space.whiten(np.nan_to_num(profile - screen.centre(row)))
+            if screen.known and screen.blends and len(screen.blends.directions):
+                known = screen.blends.directions @ profile
         return WellCall(
             row=well.row,
             column=well.column,
@@ -55,6 +57,7 @@ def judge_plates(run: RunView, called: pd.DataFrame, screens: Screens) -> dict[i
             compound=well.compound,
             dose=0 if pd.isna(well.dose) else well.dose,
             baseline=well.baseline,
+            known=known,
         )
 
     solvent_id = run.version and run.version.solvent_phenotype_id
@@ -66,7 +69,7 @@ def judge_plates(run: RunView, called: pd.DataFrame, screens: Screens) -> dict[i
         )
         calls = [*map(call, own.itertuples())]
         verdict = judge_plate(calls, run.assay.names.get(solvent_id or 0), shift)
-        coverage = own.coverage[own.role == Role.NEGATIVE].median()
+        coverage = own.coverage[own.role == Role.NEGATIVE].dropna().median()
         if run.version or (verdict.summary and verdict.status != NO_CONTROLS):
             verdicts[int(plate_id)] = verdict.to_json() | {
                 "solvent_coverage": None if pd.isna(coverage) else float(coverage)
