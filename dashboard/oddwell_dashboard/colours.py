@@ -1,9 +1,9 @@
 """One colour for each phenotype and each outcome, the same on every page."""
 
+from oddwell.analysis.treatments import EXCLUDED
 from oddwell.results.assays import AssayView
-from oddwell.terms import Outcome
+from oddwell.terms import NO_GROWTH, Outcome
 
-ACCENT, GREY = "#0B6477", "#5B6670"  # for what is neither a phenotype nor an outcome
 OUTCOMES: dict[str, str] = {
     Outcome.NOVEL: "#E8491D",
     Outcome.AMBIGUOUS: "#F5C73D",
@@ -11,6 +11,11 @@ OUTCOMES: dict[str, str] = {
     Outcome.ERROR: "#22262B",
     Outcome.PENDING: "#E3E7EB",
     Outcome.UNSCORED: "#C5CDD5",
+}
+# What a dose can be called, but no image.
+DOSE_CALLS = {
+    NO_GROWTH: "#5A3E2B",
+    EXCLUDED: "repeating-linear-gradient(135deg, #FFF 0 2px, #8A9199 2px 4px)",
 }
 # Each lies as far as it can from the rest under red, green and blue colour blindness alike.
 PHENOTYPES = (

@@ -7,9 +7,9 @@ from streamlit.starlette import App
 
 from oddwell.exposure import check_exposure
 from oddwell.plates import platemap
+from oddwell.results.charts import ACCENT
 from oddwell.settings import Settings
 from oddwell_dashboard import gate, shell
-from oddwell_dashboard.colours import ACCENT
 
 SCRIPT = Path(__file__).with_name("app.py")
 CONFIG = {

@@ -27,6 +27,15 @@ def muted(text: object) -> Markup:
     return Markup('<span class="muted">{}</span>').format(text)
 
 
+def lines(*texts: object) -> Markup:
+    """A paragraph for each that is not empty."""
+    return joined(Markup("<p>{}</p>").format(text) for text in texts if text)
+
+
+def anchor(text: str, address: str) -> Markup:
+    return Markup('<a href="{}" target="_self">{}</a>').format(address, text)
+
+
 def badge(text: str, tone: str) -> Markup:
     """`tone` is good, warn, bad, busy or quiet."""
     return Markup('<span class="badge {}">{}</span>').format(tone, text)
@@ -98,13 +107,17 @@ def table(
     return frame.format(cells("th", headers), body)
 
 
-def picker(html: Markup, parameter: str) -> None:
-    """Show markup in which a click on any `data-pick` puts its value in the page's address."""
-    key = f"picker-{parameter}"
+def picker(html: Markup, *parameters: str) -> None:
+    """Show markup in which a click on any `data-pick` puts its value in the page's address.
+
+    For several parameters, the values have tabs between them.
+    """
+    key = f"picker-{parameters[0]}"
 
     def picked() -> None:
         if (value := st.session_state[key].pick) is not None:
-            st.query_params[parameter] = value
+            values = value.split("\t", len(parameters) - 1)
+            st.query_params.update(dict(zip(parameters, values, strict=False)))
 
     component = st.components.v2.component(
         "picker", html='<div class="picker"></div>', js=PICKER, isolate_styles=False

@@ -1,7 +1,7 @@
 """What every page shares: the ledger, the assay, the author, links and messages."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -35,7 +35,7 @@ def sidebar() -> None:
     with st.sidebar:
         name = choose("Assay", names, "assay", resets=None) if names else None
         st.session_state["current-assay"] = assay_view(ledger(), name) if name else None
-        about = "Recorded with your labels, runs and promotions."
+        about = "Recorded with your labels, runs, exclusions and promotions."
         st.text_input("Your name", key="author", max_chars=LONGEST_NAME, help=about)
 
 
@@ -74,13 +74,37 @@ def choose(
     chosen = st.session_state[key] = recall(parameter, options, default)
 
     def changed() -> None:
-        remembered = st.session_state["remembered"]
-        for name in {*st.query_params, *remembered} if resets is None else resets:
-            st.query_params.pop(name, None)
-            remembered.pop(name, None)
+        forget({*st.query_params, *st.session_state["remembered"]} if resets is None else resets)
         st.query_params[parameter] = str(st.session_state[key])
 
     widget(label, options, key=key, on_change=changed, **details)
+    return chosen
+
+
+def choose_if_several(
+    label: str, options: Sequence[T], parameter: str, default: T | None = None, **details: Any
+) -> T:
+    """As `choose`, but one option alone is not offered."""
+    if len(options) == 1:
+        return recall(parameter, options)
+    return choose(label, options, parameter, default=default, **details)
+
+
+def choose_many(
+    label: str, options: Sequence[str], parameter: str, resets: Sequence[str], **details: Any
+) -> list[str]:
+    """As `choose`, for any number. Only the address holds them, so the page opens with none."""
+    key, asked = f"choices-{parameter}", st.query_params.get_all(parameter)
+    chosen = st.session_state[key] = [option for option in options if option in asked]
+    if absent := [text for text in asked if text not in options]:
+        _say_absent(parameter, absent[0])
+        st.query_params[parameter] = chosen
+
+    def changed() -> None:
+        forget(resets)
+        st.query_params[parameter] = st.session_state[key]
+
+    st.multiselect(label, options, key=key, on_change=changed, **details)
     return chosen
 
 
@@ -96,12 +120,23 @@ def recall(parameter: str, options: Sequence[T], default: T | None = None) -> T:
     remembered = st.session_state.setdefault("remembered", {})
     asked = st.query_params.get(parameter)
     if asked not in (None, remembered.get(parameter), *by_text):
-        st.toast(plain(f"The link's {parameter} is not here: {asked!s:.200}"), duration="long")
+        _say_absent(parameter, str(asked))
     wishes = (asked, remembered.get(parameter), str(default), next(iter(by_text)))
     text = remembered[parameter] = next(wish for wish in wishes if wish in by_text)
     if asked != text:
         st.query_params[parameter] = text
     return by_text[text]
+
+
+def forget(parameters: Iterable[str]) -> None:
+    """Drop these from the address, and from what is remembered."""
+    for name in parameters:
+        st.query_params.pop(name, None)
+        st.session_state["remembered"].pop(name, None)
+
+
+def _say_absent(parameter: str, asked: str) -> None:
+    st.toast(plain(f"The link's {parameter} is not here: {asked:.200}"), duration="long")
 
 
 def page_link(page: str, label: str, **parameters: object) -> None:
@@ -115,7 +150,7 @@ def page_link(page: str, label: str, **parameters: object) -> None:
 
 def link(page: str, **parameters: object) -> str:
     """The address of a page of the current assay, such as `link("plates", run=name)`."""
-    return f"./{page}?{urlencode({'assay': current_assay().name} | parameters)}"
+    return f"./{page}?{urlencode({'assay': current_assay().name} | parameters, doseq=True)}"
 
 
 def announce(news: str) -> None:

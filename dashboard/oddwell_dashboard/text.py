@@ -7,6 +7,7 @@ and `st.html` needs `html.escape`.
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -27,6 +28,10 @@ def message(text: str) -> str:
     return re.sub(r"\\`(oddwell [a-z]+)\\`", r"`\1`", plain(text))
 
 
+def conditions_text(conditions: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in conditions.items())
+
+
 def moment(time: datetime, timezone: str) -> str:
     local = time.astimezone(ZoneInfo(timezone))
     return f"{local.day} {local:%b %Y, %H:%M}"
@@ -45,6 +50,11 @@ def figure(value: float) -> str:
 def deviations(value: float) -> str:
     """A distance from solvent, to one decimal place."""
     return "–" if math.isnan(value) else f"{value:z,.1f}"
+
+
+def share(value: float) -> str:
+    """In whole percent."""
+    return "–" if math.isnan(value) else f"{value:z.0%}"
 
 
 def objects(count: float) -> str:

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from oddwell.intake.submit import Request, submit
 from oddwell.ledger.lookup import find_assay
+from oddwell.results.decisions import Results
 from oddwell.results.fits import find_fit
 from oddwell.results.runs import list_runs, run_view
 from oddwell.results.status import run_status
@@ -17,7 +18,7 @@ from oddwell.training.refit import request_refit
 from oddwell.training.train import FitSettings, train
 from oddwell.training.versions import history
 from tests.support.browser import press, settle, words
-from tests.support.lab import ASSAY, decisions, drain, screen, write_table
+from tests.support.lab import ASSAY, decisions, drain, read_table, screen, write_table
 
 
 def field(app, label):
@@ -102,14 +103,45 @@ def test_a_plate_map_is_attached_afterwards_from_the_image_folders_only(
     ledger, pictures, corner, view
 ):
     run = screen(ledger, corner)
-    for roots, said in (
-        ((), "outside the image folders"),
-        ((pictures.platemap.parent,), "is attached"),
-    ):
+    for roots in ((), (pictures.platemap.parent,)):
         app = view(replace(ledger.settings, image_roots=roots), "runs")
         field(app, "Or the plate map's path").set_value(str(pictures.platemap)).run()
-        assert said in words(press(app, "Attach"))
-        assert decisions(ledger, run).compound.notna().all() == bool(roots)
+        assert ("outside the image folders" in words(app)) == (not roots)
+        assert ("Attach" in [button.label for button in app.button]) == bool(roots)
+    assert decisions(ledger, run).compound.isna().all()
+    assert "is attached" in words(press(app, "Attach"))
+    assert decisions(ledger, run).compound.notna().all()
+
+
+def test_conditions_are_shown_and_chosen_at_submission_and_afterwards(
+    ledger, pictures, corner, view, tmp_path
+):
+    rows = [
+        row | {"strain": "mutant" if row["well"] == "D02" else "wild", "lot": "7"}
+        for row in read_table(pictures.platemap)
+    ]
+    platemap = write_table(tmp_path / "strains.csv", rows)
+    app = view(replace(ledger.settings, image_roots=(tmp_path,)), "runs")
+    fill_in(app, corner, platemap)
+
+    def conditions():
+        drain(ledger)
+        return {*Results(run_view(ledger, "plate1")).wells().conditions}
+
+    assert (app.multiselect[0].value, app.multiselect[0].options) == (["strain"], ["lot", "strain"])
+    assert "strain: wild, mutant." in words(app)
+    assert "No solvent well has strain 'mutant'" in words(app)
+    app.multiselect[0].set_value([])
+    assert "No solvent well has" not in words(fill_in(app, corner, platemap))
+    app.session_state["submission-0"] = True
+    press(app, "Submit")
+    assert conditions() == {""}
+
+    field(app.run(), "Or the plate map's path").set_value(str(platemap)).run()
+    assert app.multiselect[0].value == []  # the run's own choice stands
+    app.multiselect[0].set_value(["lot"]).run()
+    press(app, "Attach")
+    assert conditions() == {'{"lot": "7"}'}
 
 
 def test_versions_are_compared_pinned_rolled_back_and_promoted(ledger, pictures, view):

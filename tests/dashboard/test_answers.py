@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,32 +15,24 @@ from oddwell.intake.assays import Imaging
 from oddwell.jobs import queue
 from oddwell.ledger.answer_tables import CompoundAnswer
 from oddwell.ledger.tables import Job, Measures, WellDecision
-from oddwell.results.answers import series_of
+from oddwell.results.campaign import campaign_of
 from oddwell.results.decisions import Results
+from oddwell.results.doses import wells_of
 from oddwell.results.runs import run_view
 from oddwell.screening.answers import BY_REPLICATES
 from oddwell.terms import JobKind
 from oddwell.wording import percent
-from oddwell_dashboard.views import compounds
-from tests.support.browser import settle, words
-from tests.support.lab import TRAINED, decisions, drain, read_table, screen, write_table
+from oddwell_dashboard.views import compound_list, controls, downloads, families
+from tests.support.browser import fact, listed, press, settle, words
+from tests.support.lab import ASSAY, TRAINED, decisions, read_table, screen, write_table
 
 RUN = "day <b>one</b> `1`"
-
-
-def listed(app):
-    html = json.loads(app.get("bidi_component")[0].proto.json)["html"]
-    return re.findall(r'<tr data-pick="([^"]*)"', html)
 
 
 def pick(page, label, option):
     settle(page)
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option, exact=True).click()
-
-
-def fact(page, name):
-    return page.locator(f'dt:text-is("{name}") + dd')
 
 
 def test_with_a_model_the_three_questions_are_answered_apart(ledger, pictures, dashboard, page):
@@ -56,9 +49,10 @@ def test_with_a_model_the_three_questions_are_answered_apart(ledger, pictures, d
     page.get_by_role("radio", name="Actives").click()
     expect(rows).to_have_count(3)
     settle(page)
-    known = page.locator('tr[data-pick="007"]')
+    known = page.locator('tr[data-pick^="007"]')
     expect(known.get_by_role("cell").nth(2)).to_contain_text(TRAINED[1])
     expect(known.get_by_role("cell").nth(3)).to_be_empty()
+    expect(known).to_contain_text("Growth stopped")
     known.click()
     expect(fact(page, "Mode")).to_have_text(TRAINED[1])
     expect(main).to_contain_text("Effect (solvent deviations)")
@@ -108,19 +102,23 @@ def test_with_no_model_there_are_actives_and_a_next_step(ledger, pictures, dashb
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
 def test_only_the_compounds_of_the_page_are_read(ledger, pictures, view, monkeypatch):
-    run = run_view(ledger, screen(ledger, pictures.plate, platemap=pictures.platemap))
-    with ledger.write() as session:
-        session.execute(update(CompoundAnswer).where(CompoundAnswer.active).values(family=1))
-    actives = sorted((one for one in series_of(run) if one.active), key=lambda one: -one.activity)
-    first, second, third = (one.compound for one in actives)
-    read = []
-    monkeypatch.setattr(compounds, "ROWS_A_PAGE", 2)
-    monkeypatch.setattr(compounds, "Results", lambda *args: read.append(args[1]) or Results(*args))
+    screen(ledger, pictures.plate, platemap=pictures.platemap)
+    campaign, read = campaign_of(ledger, ASSAY), []
+    first, second, _ = (one.compound for one in campaign.series(campaign.actives))
 
-    app = view(ledger.settings, "compounds", show="actives")
-    assert listed(app) == [first, second]
-    assert read == [(first, second)]
-    assert f"Looks like {', '.join(sorted([second, third]))}" in words(app)
+    def noted_wells(campaign, series):
+        read.append([one.compound for one in series])
+        return wells_of(campaign, series)
+
+    monkeypatch.setattr(compound_list, "COMPOUNDS_A_PAGE", 2)
+    monkeypatch.setattr(compound_list, "wells_of", noted_wells)
+    monkeypatch.delattr(families, "similarity_chart")
+    monkeypatch.delattr(controls, "plate_quality")
+    monkeypatch.setattr(downloads, "write_report", pytest.fail)
+
+    assert listed(view(ledger.settings, "compounds", show="actives")) == [first, second]
+    assert listed(view(ledger.settings, "compounds", show="all")) == ["007", "DMSO"]
+    assert read == [[first, second], ["007"]]
 
 
 def test_without_solvent_wells_activity_is_not_judged(ledger, pictures, view, tmp_path):
@@ -130,7 +128,7 @@ def test_without_solvent_wells_activity_is_not_judged(ledger, pictures, view, tm
     screen(ledger, pictures.plate, platemap=platemap, assay="new", new_assay=Imaging())
 
     app = view(ledger.settings, "compounds", assay="fungus")
-    assert "1 new by their calls. Activity cannot be judged: the run has no solvent" in words(app)
+    assert "1 new by their calls. Activity cannot be judged: there are no solvent" in words(app)
     assert listed(app) == ["newcide"]
     assert "Effect (arbitrary units)" in app.get("vega_lite_chart")[0].proto.spec
     app = view(ledger.settings, "compounds", assay="new")
@@ -149,9 +147,8 @@ def test_answers_that_are_owed_wait_for_a_worker(ledger, pictures, view):
     for page in ("compounds", "plates"):
         assert "wait for a worker" in words(view(ledger.settings, page))
     assert "not ready yet" in words(view(ledger.settings, "compounds", show="hits"))
-    assert not series_of(run)
-    drain(ledger)
-    said = words(view(ledger.settings, "compounds"))
+    assert not campaign_of(ledger, ASSAY).names()
+    said = words(press(view(ledger.settings, "compounds"), "Work them out now"))
     assert "3 active" in said
     assert "wait for a worker" not in said
 
@@ -169,18 +166,20 @@ def test_a_well_keeps_its_reason_and_a_missing_count_is_not_zero(ledger, picture
 
 
 @pytest.mark.parametrize("ec50", [3, 1000])
-def test_only_a_curve_with_an_ec50_has_a_band_and_a_top_effect(ec50):
+def test_only_a_curve_with_an_ec50_has_a_band_and_a_top_effect(ledger, pictures, ec50):
     from streamlit.testing.v1 import AppTest
 
+    screen(ledger, pictures.plate, platemap=pictures.platemap)
+    [series] = campaign_of(ledger, ASSAY).series(["007"])
     doses = np.repeat(np.geomspace(0.1, 100, 7), 2)
     curve = fit_curve(doses, 400 / (1 + ec50 / doses), "µM", True)
     script = "import streamlit as st; from oddwell_dashboard.views.curve import show;"
-    app = AppTest.from_string(f"{script} show(st.session_state.curve, True)", default_timeout=60)
-    app.session_state["curve"] = curve
+    app = AppTest.from_string(f"{script} show(s := st.session_state.one, [s])", default_timeout=60)
+    app.session_state["one"] = replace(series, curve=curve)
     layers = json.loads(app.run().get("vega_lite_chart")[0].proto.spec)["layer"]
     bands = [layer["data"]["values"] for layer in layers if layer["mark"]["type"] == "rect"]
 
     low, high = curve.interval
-    assert bands == [[{"dose": low, "to": high}]] * (ec50 == 3)
+    assert bands == [[{"dose": low, "to": high, "under": ""}]] * (ec50 == 3)
     assert (f"Top effect {curve.top:.0f} solvent deviations" in words(app)) == (ec50 == 3)
     assert ("not reached" in words(app)) == (ec50 == 1000)

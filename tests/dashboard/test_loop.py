@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from oddwell.jobs.local import local_workers
 from oddwell.jobs.supervisor import Supervisor
 from oddwell.results.status import run_status
-from oddwell.simulation.demo import write_demo
+from oddwell.simulation.demo import PARTLY, write_demo
 from oddwell.training.train import train
 from tests.support.browser import settle
 from tests.support.lab import decisions
@@ -48,7 +48,8 @@ def pick(page, label, option):
 
 def test_a_new_phenotype_is_found_named_and_learnt(empty_ledger, dashboard, page):
     ledger = empty_ledger
-    demo = write_demo(ledger.settings.demo_folder, small=True)
+    demo = write_demo(ledger.settings.demo_folder, small=True, weeks=1)
+    [week] = demo.weeks
     training = train(ledger, demo.labels, "fungus", "tester")
     with Supervisor(ledger, local_workers(2)):
         page.goto(dashboard(ledger.settings))
@@ -58,9 +59,9 @@ def test_a_new_phenotype_is_found_named_and_learnt(empty_ledger, dashboard, page
         enter(page, "Your name", "Ada")
         page.get_by_text("Submit images").click()
         enter(page, "Run name", RUN)
-        page.locator("input[type=file]").set_input_files(demo.platemap)
+        page.locator("input[type=file]").set_input_files(week.platemap)
         expect(page.get_by_label("Or the plate map's path")).to_be_disabled()
-        pick(page, "Folder or table of images", str(demo.plates))
+        pick(page, "Folder or table of images", str(week.plates))
         expect(page.get_by_text("the plate map covers 96 of 96 wells")).to_be_visible()
         page.get_by_role("button", name="Submit", exact=True).click()
         expect(page.get_by_text("Finished: 192 images. Submitted by Ada")).to_be_visible()
@@ -98,8 +99,9 @@ def test_a_new_phenotype_is_found_named_and_learnt(empty_ledger, dashboard, page
         expect(page.get_by_role("textbox", name="Your name")).to_have_value("Ada")
 
     table = decisions(ledger, RUN)
-    table["truth"] = table.file.map(demo.truth)
-    labelled, unlabelled = table[table.trained_on], table[~table.trained_on]
+    truth = table.file.map(demo.truth)
+    table["truth"], is_mixture = truth.str.removeprefix(PARTLY), truth.str.startswith(PARTLY)
+    labelled, unlabelled = table[table.trained_on], table[~table.trained_on & ~is_mixture]
     (phenotype,) = set(labelled.truth)
     assert len(labelled) == LABELLED
     assert phenotype in demo.unseen

@@ -1,7 +1,5 @@
 """What each page shows, drawn without a browser."""
 
-import json
-import re
 import shutil
 import subprocess
 import sys
@@ -14,23 +12,17 @@ from oddwell.intake.assays import Imaging
 from oddwell.intake.submit import Request, submit
 from oddwell.rejection.methods import METHODS, make_rejector
 from oddwell.results.assays import METHODS_WITH_A_RATE
+from oddwell.results.campaign import campaign_of
 from oddwell.results.decisions import Results
+from oddwell.results.doses import dose_pages
 from oddwell.results.runs import run_view
 from oddwell.wording import percent
 from oddwell_dashboard.views.thresholds import of_rejector
-from tests.support.browser import words
+from tests.support.browser import drawn_wells, words
 from tests.support.lab import ASSAY, TRAINED, decisions, screen, write_table
 from tests.support.servers import PASSWORD, free_port
 
 PAGES = ("runs", "plates", "phenotypes", "compounds", "models")
-
-
-def drawn_wells(app):
-    """The classes and the description of each well of the plate, and the plate's width."""
-    html = json.loads(app.get("bidi_component")[0].proto.json)["html"]
-    found = re.findall(r'class="well ([^"]*)"[^>]* data-pick="(\w+)" title="([^"]*)"', html)
-    columns = int(re.search(r"--columns:(\d+)", html)[1])
-    return {name: (kind.split(), title) for kind, name, title in found}, columns
 
 
 def well_calls(ledger, run):
@@ -73,13 +65,13 @@ def test_the_pages_agree_with_the_decisions(ledger, pictures, view):
             assert drawn[well][1].split(" · ")[2].endswith(f" {text(value)}")
     assert "Novelty" in drawn_wells(view(settings, "plates", colour="novelty"))[0]["D03"][1]
 
-    doses = Results(run_view(ledger, run)).compounds()
+    [doses] = dose_pages(campaign_of(ledger, ASSAY))
     hits, best = words(view(settings, "compounds")), doses[doses.hit_rank == 1].iloc[0]
     assert best.compound == "newcide"
     assert f"novel Family {best.family} Hit 1 {best.hit_evidence} {best.ec50_note}" in hits
     said = words(view(settings, "compounds", show="all", compound="007"))
     for dose in doses[doses.compound == "007"].itertuples():
-        assert f"{dose.dose:g} µM 1 {dose.activity:z.1f} {dose.call}" in said
+        assert f"{dose.dose:g} µM 1 {dose.activity:z.1f} {dose.growth:.0%} {dose.call}" in said
 
     models = words(view(settings, "models"))
     assert "Version 1 is active" in models
@@ -124,7 +116,7 @@ def test_loose_images_show_with_their_calls(ledger, pictures, view, tmp_path):
     assert [name in said for name in table.index] == list(table.outcome == "novel")
     novel = (table.outcome == "novel").sum()
     assert f"D 10 {novel / 10:.0%}" in words(view(ledger.settings, "phenotypes", by="compound"))
-    (call,) = Results(run_view(ledger, "photos")).compounds().call
+    (call,) = next(dose_pages(campaign_of(ledger, ASSAY))).call
     assert f"no dose 10 {call}" in words(view(ledger.settings, "compounds", show="all"))
 
 

@@ -13,11 +13,12 @@ from playwright.sync_api import expect
 from oddwell.ledger.labels import ensure_phenotype
 from oddwell.ledger.lookup import find_assay
 from oddwell.results.assays import assay_view
+from oddwell.review.exclusions import Target, exclude
 from oddwell.review.phenotypes import merge_phenotypes, rename_phenotype
 from oddwell_dashboard.colours import OUTCOMES, PHENOTYPES, call_colours
 from oddwell_dashboard.text import WORD_JOINER, plain
 from tests.support.browser import settle
-from tests.support.lab import ASSAY, TRAINED, read_table, screen, write_table
+from tests.support.lab import ASSAY, TRAINED, drain, read_table, screen, write_table
 
 HOSTILE = (
     "=1+1 \"'><img src=x> ![i](y) [l](z) **b** :red[c] :smile: :material/home: $x$ `k` "
@@ -36,7 +37,8 @@ def test_plain_text_leaves_no_punctuation_for_markdown(text):
 
 
 def test_hostile_names_show_as_typed_on_every_page(ledger, pictures, dashboard, page, tmp_path):
-    names = {what: f"{HOSTILE} {what}" for what in ("run", "plate", "compound", "phenotype")}
+    kinds = ("run", "plate", "compound", "phenotype", "strain", "author", "reason")
+    names = {what: f"{HOSTILE} {what}" for what in kinds}
     rename_phenotype(ledger, ASSAY, TRAINED[0], names["phenotype"])
     rows = read_table(pictures.labels)[:6]
     rows[0]["file"] = shutil.copy(pictures.plate / "plate1_D01_s1.tif", tmp_path / FILE)
@@ -45,16 +47,26 @@ def test_hostile_names_show_as_typed_on_every_page(ledger, pictures, dashboard, 
         | {"plate": names["plate"], "compound": names["compound"]}
         for row in rows
     ]
-    screen(ledger, write_table(tmp_path / "images.csv", named), name=names["run"])
+    platemap = [
+        {"well": well, "compound": names["compound"], "strain": names["strain"]}
+        for well in ("A01", "A02", "A03")
+    ]
+    request = {"name": names["run"], "platemap": write_table(tmp_path / "map.csv", platemap)}
+    run = screen(ledger, write_table(tmp_path / "images.csv", named), **request)
+    exclude(ledger, run, Target(wells=["A02"]), names["author"], names["reason"])
+    drain(ledger)
     url, requests = dashboard(ledger.settings), []
     page.on("request", lambda request: requests.append(request.url))
 
     for address, shown in {
         "runs": (names["run"], names["phenotype"]),
         "plates?well=A01": (names["compound"], names["phenotype"], FILE),
+        "plates?well=A02": (names["strain"], names["author"], names["reason"]),
+        "phenotypes?by=compound": (names["strain"], names["plate"]),
+        "compounds?view=controls": (names["plate"], names["run"], names["author"], names["reason"]),
         "phenotypes?by=plate": (names["plate"], names["phenotype"]),
         "models": (names["phenotype"],),
-        "compounds?show=all": (names["compound"],),
+        "compounds?show=all": (names["compound"], names["strain"], names["plate"]),
     }.items():
         page.goto(f"{url}/{address}")
         for name in shown:

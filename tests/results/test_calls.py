@@ -7,11 +7,13 @@ import pytest
 from oddwell.intake.assays import Imaging
 from oddwell.intake.submit import Request, submit
 from oddwell.results import calls
+from oddwell.results.campaign import Campaign
 from oddwell.results.compounds import Compounds
-from oddwell.results.decisions import Results
+from oddwell.results.doses import dose_pages
 from oddwell.results.runs import run_view
 from oddwell.results.status import run_status
 from oddwell.results.wells import called_images, called_wells
+from oddwell.review.exclusions import Target, exclude
 from tests.support.lab import decisions, drain, screen, write_table
 
 pytestmark = pytest.mark.parametrize("database", ["sqlite", "postgresql"])
@@ -40,11 +42,14 @@ def test_every_count_agrees_and_is_plain_text(ledger, pictures, corner):
     (corner / "plate1_B02_s1.tif").write_bytes(b"no picture")
     name = screen(ledger, corner, platemap=pictures.platemap)
     run, status, expected = run_view(ledger, name), run_status(ledger, name), calls_of(ledger, name)
-    by_compound = calls.by_compound(run, Compounds(run).page("", 10, 0))
+    by_compound, left_out = calls.by_compound(run, Compounds(run).page("", 10, 0), 0)
+    assert not left_out
+    assert calls.by_plate_at(run, 0) == calls.by_plate(run)
+    assert not calls.by_plate_at(run, 1)
     by_well = calls.by_well(run, run.plates()[0].id, 0)
     assert status.calls == calls.overall(run) == expected
     assert sum(by_compound.values(), Counter()) == sum(by_well.values(), Counter()) == expected
-    doses = Results(run).compounds()
+    [doses] = dose_pages(Campaign([run]))
     words = [*status.outcomes, *doses.outcome, *doses.call, *doses.role, *doses.columns]
     assert {type(word) for word in words} == {str}
 
@@ -57,4 +62,21 @@ def test_images_are_the_replicates_when_only_the_map_names_wells(ledger, picture
     rows = [{"file": str(copy), "plate": "plate1", "compound": "own"} for copy in copies]
     table = write_table(tmp_path / "photos.csv", rows)
     run = run_view(ledger, screen(ledger, table, platemap=pictures.platemap))
-    assert Compounds(run).page("", 10, 0) == Results(run).compounds().compound.tolist() == ["own"]
+    [doses] = dose_pages(Campaign([run]))
+    assert Compounds(run).page("", 10, 0) == doses.compound.tolist() == ["own"]
+    assert calls.by_compound(run, ["own"], 0)[0]["own", ""].total() == 2
+
+
+def test_excluded_images_are_marked_and_leave_their_compound(ledger, pictures, corner):
+    run = run_view(ledger, screen(ledger, corner, platemap=pictures.platemap))
+    exclude(ledger, run.name, Target(wells=["D02"], images=["plate1_B02_s1.tif"]), "Ada", "dust")
+    drain(ledger)
+
+    tallies, left_out = calls.by_compound(run, ["007", "NA", "newcide"], 0)
+    assert {name: tally.total() for (name, _), tally in tallies.items()} == {"007": 1, "NA": 2}
+    assert left_out == {("007", ""): 1, ("newcide", ""): 2}
+    wells = {well.name: well for well in called_wells(run, run.plates()[0].id, 0)}
+    assert (wells["D02"].excluded, wells["D02"].excluded_images) == ("Excluded by Ada: dust", 2)
+    assert (wells["B02"].excluded, wells["B02"].excluded_images) == (None, 1)
+    images = called_images(run, (wells["B02"].id, 0), 10, 0)
+    assert [image.excluded for image in images] == ["Excluded by Ada: dust", None]

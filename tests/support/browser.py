@@ -74,6 +74,10 @@ def settle(page):
     page.wait_for_function("!document.querySelector('[data-testid=stSkeleton], [data-stale=true]')")
 
 
+def fact(page, name):
+    return page.locator(f'dt:text-is("{name}") + dd')
+
+
 @pytest.fixture
 def view(monkeypatch):
     """`view(settings, "plates", run="a")` draws a page without a browser, and gives its AppTest."""
@@ -100,6 +104,23 @@ def words(app):
     kinds = ("subheader", "caption", "markdown", "info", "warning", "error", "toast")
     markdown = [re.sub(r"\\(.)", r"\1", one.value) for kind in kinds for one in app.get(kind)]
     return " ".join([Markup(" ".join(html).replace("<", " <")).striptags(), *markdown])
+
+
+def listed(app):
+    """The compound of each row of the Compounds page."""
+    return re.findall(r'<tr data-pick="([^"\t]*)', _picker(app))
+
+
+def drawn_wells(app):
+    """The classes and the description of each well of the plate, and the plate's width."""
+    html = _picker(app)
+    found = re.findall(r'class="well ([^"]*)"[^>]* data-pick="(\w+)" title="([^"]*)"', html)
+    columns = int(re.search(r"--columns:(\d+)", html)[1])
+    return {name: (kind.split(), title) for kind, name, title in found}, columns
+
+
+def _picker(app):
+    return json.loads(app.get("bidi_component")[0].proto.json)["html"]
 
 
 def press(app, label):

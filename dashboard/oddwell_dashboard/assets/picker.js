@@ -1,9 +1,22 @@
 // Shows HTML that the server has escaped, and reports which `data-pick` in it is chosen.
 
+// A long list stays where it was scrolled to, unless that hides the chosen row.
+function keepInSight(list, scrolled) {
+  const row = list?.querySelector('[aria-current="true"]');
+  if (!row) return;
+  const highest = row.offsetTop - list.querySelector("thead").offsetHeight;
+  const lowest = row.offsetTop + row.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(Math.max(scrolled, lowest), highest);
+}
+
 export default function ({ parentElement, data, setTriggerValue }) {
   const root = parentElement.querySelector(".picker");
   const focused = root.contains(document.activeElement) && document.activeElement.dataset.pick;
-  if (root.shown !== data.html) root.innerHTML = root.shown = data.html;
+  if (root.shown !== data.html) {
+    const scrolled = root.querySelector(".list")?.scrollTop ?? 0;
+    root.innerHTML = root.shown = data.html;
+    keepInSight(root.querySelector(".list"), scrolled);
+  }
   if (focused) root.querySelector(`[data-pick="${CSS.escape(focused)}"]`)?.focus();
 
   function pick(target) {

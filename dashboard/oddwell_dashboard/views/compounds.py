@@ -4,22 +4,22 @@ import shlex
 
 import streamlit as st
 from markupsafe import Markup
-from streamlit.delta_generator import DeltaGenerator
 
 from oddwell.analysis.activity import FALSE_DISCOVERY_RATE
-from oddwell.analysis.compounds import summarise_doses
-from oddwell.results.answers import Overview, best_first, is_owed, overview, series_of
-from oddwell.results.compounds import Compounds, most_active
-from oddwell.results.decisions import Results
-from oddwell.results.runs import RunView
-from oddwell.terms import RunState
-from oddwell.wording import counted, percent
-from oddwell_dashboard import markup, shell
-from oddwell_dashboard.colours import call_colours
-from oddwell_dashboard.views import compound_list, doses, parts
+from oddwell.results.answers import owed
+from oddwell.results.campaign import Campaign, campaign_of
+from oddwell.results.compounds import Compounds
+from oddwell.results.exclusions import notes_on
+from oddwell.results.runs import RunView, list_runs
+from oddwell.screening.runs import rescore_outdated
+from oddwell.terms import Purpose, RunState
+from oddwell.wording import counted, percent, some
+from oddwell_dashboard import shell
+from oddwell_dashboard.text import plain
+from oddwell_dashboard.views import compound_list, controls, downloads, families, parts
 
-ROWS_A_PAGE = 10
-LISTS = {"hits": "Hits", "actives": "Actives", "all": "All"}
+TITLES = {"list": "Compounds", "families": "Families", "controls": "Controls"}
+VIEWS = {"list": compound_list.show, "families": families.show, "controls": controls.show}
 NEXT_STEP = Markup(
     '<p class="muted">With no model, families group the compounds that look alike, but none has '
     "a mode or can be new. Next, <code>oddwell learn {}</code> makes the plate map's reference "
@@ -30,85 +30,98 @@ NEXT_STEP = Markup(
 def render() -> None:
     st.title("Compounds")
     runs = parts.require_runs()
-    controls = st.container(horizontal=True, vertical_alignment="bottom")
-    with controls:
-        run = parts.choose_run(runs)
-    counts = overview(run)
-    _show_answer(run, counts)
-    with controls:
-        usual = "hits" if counts.hits else "actives" if counts.active else "all"
-        listing = shell.switch("Show", LISTS, "show", default=usual, resets=("compound",))
-        search = st.text_input("Find a compound", width=220).strip()
-    body = st.container()  # for the list, above its page numbers
-    if listing == "all" or search:
-        page = parts.page_of_compounds(Compounds(run, with_solvent=False), search, ROWS_A_PAGE)
-    else:
-        page = _page_of_ranked(run, counts, listing)
-    if page:
-        with controls:
+    choices = st.container(horizontal=True, vertical_alignment="bottom")
+    with choices:
+        names = shell.choose_many(
+            "Runs",
+            [run.name for run in runs],
+            "run",
+            resets=("show", *compound_list.PICK),
+            placeholder="All finished runs",
+            width=360,
+        )
+    asked = [run for run in runs if not names or run.name in names]
+    if any(run.state == RunState.FINISHED for run in asked):
+        campaign = campaign_of(shell.ledger(), runs[0].assay.name, names)
+        with choices:
+            view = shell.switch("View", TITLES, "view")
             st.space("stretch")
-            parts.downloads(run, "compound")
-        _show(run, page, None if search else st.query_params.get("compound"), body)
-
-
-def _show_answer(run: RunView, counts: Overview) -> None:
-    if counts.compounds:
-        st.html(Markup('<p class="answer">{}</p>').format(_answer(run, counts)))
-    if run.version_id is None and counts.judged and not run.assay.active:
-        parts.note_if_unfinished(run)
-        st.html(NEXT_STEP.format(shlex.quote(run.name)))
+            if campaign.overview.compounds:
+                downloads.of_campaign(campaign)
+        with st.container():
+            _show_answer(campaign)
+        VIEWS[view](campaign)
     else:
-        parts.note_if_incomplete(run)
-    if not counts.compounds and run.state != RunState.FINISHED:
-        st.caption("Actives, hits and curves come when the run has finished.")
+        _show_unfinished(asked[0])
+    if (progress := _progress(asked)) != ([], []):
+        st.fragment(_await_change, run_every=parts.POLL_SECONDS)(asked, progress)
 
 
-def _answer(run: RunView, counts: Overview) -> Markup:
-    compounds = counted(counts.compounds, "compound")
+def _show_unfinished(run: RunView) -> None:
+    state = "is still running" if run.state == RunState.RUNNING else f"is unfinished ({run.state})"
+    note = f"Run {run.name!r} {state}. Its actives, hits and curves come when it finishes."
+    st.info(plain(note), icon=":material/hourglass_top:")
+    shell.page_link("plates", "See its plates so far", run=run.name)
+
+
+def _progress(runs: list[RunView]) -> tuple[list[int], list[int]]:
+    """The ids of those that are running, and of those that wait for new answers."""
+    running = [run.id for run in runs if run.state == RunState.RUNNING]
+    return running, [run.id for run in owed(*runs)]
+
+
+def _await_change(runs: list[RunView], progress: tuple[list[int], list[int]]) -> None:
+    with shell.explained():
+        ids = {run.id for run in runs}
+        now = list_runs(shell.ledger(), runs[0].assay.id, Purpose.SCREENING)
+        if _progress([run for run in now if run.id in ids]) != progress:
+            st.rerun()
+
+
+def _show_answer(campaign: Campaign) -> None:
+    if campaign.overview.compounds:
+        st.html(Markup('<p class="answer">{}</p>').format(_answer(campaign)))
+    parts.note_if_owed(*campaign.runs)
+    parts.show_notes(notes_on(campaign))
+    if campaign.outdated:
+        _offer_level(campaign)
+    elif not campaign.has_model and campaign.overview.judged:
+        st.html(NEXT_STEP.format(shlex.quote(campaign.runs[-1].name)))
+    elif not campaign.has_model:
+        st.caption("With no model, nothing can be new. Name groups of images under Review.")
+
+
+def _answer(campaign: Campaign) -> Markup:
+    counts, runs = campaign.overview, len(campaign.runs)
+    compounds = counted(counts.compounds, "compound") + f" in {runs:,} runs" * (runs > 1)
     new = Markup("<b>{:,} new</b>").format(counts.hits)
     if not counts.judged:
-        lack = "too few usable" if Compounds(run).has_solvent() else "no"
-        return Markup("{}{}. Activity cannot be judged: the run has {} solvent wells.").format(
-            compounds, Markup(": {} by their calls").format(new) if run.version_id else "", lack
+        has_solvent = any(Compounds(run).has_solvent() for run in campaign.runs)
+        return Markup("{}{}. Activity cannot be judged: {}.").format(
+            compounds,
+            Markup(": {} by their calls").format(new) if campaign.has_model else "",
+            "too few solvent wells count" if has_solvent else "there are no solvent wells",
         )
     answer = Markup("{}: <b>{:,} active</b> at a {} false-discovery rate{}.").format(
         compounds,
         counts.active,
         percent(FALSE_DISCOVERY_RATE),
-        ", " + new if run.version_id else "",
+        ", " + new if campaign.has_model else "",
     )
+    if runs > 1 and counts.active:
+        answer += f" A retest confirmed {counts.confirmed:,}."
     unjudged = counts.compounds - counts.judged
     return answer + (f" {unjudged:,} cannot be judged." if unjudged else "")
 
 
-def _page_of_ranked(run: RunView, counts: Overview, listing: str) -> list[str]:
-    total = counts.hits if listing == "hits" else counts.active
-    if not total:
-        st.info(_why_empty(run, counts, listing), icon=":material/info:")
-        return []
-    offset = parts.page_offset(total, ROWS_A_PAGE, f"{listing}-{run.id}")
-    if listing == "hits":
-        return best_first(run, ROWS_A_PAGE, offset, only_hits=True)
-    return most_active(run, ROWS_A_PAGE, offset)
-
-
-def _why_empty(run: RunView, counts: Overview, listing: str) -> str:
-    if not counts.compounds:
-        waits = run.state != RunState.FINISHED or is_owed(run)
-        return "This list is not ready yet." if waits else "This run has no compounds to judge."
-    if listing == "hits":
-        return "No compound of this run is new." if run.version_id else "Hits need a model."
-    return "No compound of this run is active." if counts.judged else "Actives need solvent wells."
-
-
-def _show(run: RunView, page: list[str], asked: str | None, body: DeltaGenerator) -> None:
-    wanted = (*page, asked) if asked else tuple(page)  # a link may name one of another page
-    wells, series = Results(run, wanted).replicates(), series_of(run, wanted)
-    summary, colours = summarise_doses(wells), call_colours(run.assay)
-    picked = shell.recall("compound", list(dict.fromkeys([*page, *summary.compound])))
-    with body:
-        markup.picker(compound_list.table(run, page, picked, series, summary, colours), "compound")
-    with st.container(border=True):
-        own = [one for one in series if one.compound == picked]
-        its_doses, its_wells = summary[summary.compound == picked], wells[wells.compound == picked]
-        doses.show(run, picked, its_doses, own, its_wells, colours)
+def _offer_level(campaign: Campaign) -> None:
+    active, outdated = campaign.assay.active, campaign.outdated
+    assert active
+    label = f"Rescore {counted(len(outdated), 'run')} with version {active.number}"
+    names = some((run.name for run in outdated), len(outdated))
+    with shell.explained(), st.container(horizontal=True, vertical_alignment="center"):
+        # With other runs or another version it is another button, which nobody has clicked.
+        is_asked = st.button(label, f"level-{active.id}-{[run.id for run in outdated]}")
+        st.caption(plain(f"It is the active model, and has not decided {names}."))
+        if is_asked:
+            shell.announce(f"Rescoring {counted(len(rescore_outdated(campaign)), 'run')}.")

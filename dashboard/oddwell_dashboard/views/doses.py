@@ -1,4 +1,4 @@
-"""One compound: its answers, what it did at each dose, and its curve."""
+"""What a compound did at each dose."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,14 +7,10 @@ import pandas as pd
 import streamlit as st
 from markupsafe import Markup
 
-from oddwell.results.answers import Series
-from oddwell.results.compounds import look_alikes
-from oddwell.results.runs import RunView
-from oddwell.wording import EXAMPLES, counted, dose_text, percent, some
-from oddwell_dashboard import markup, shell
-from oddwell_dashboard.text import deviations, plain
-from oddwell_dashboard.views import curve
-from oddwell_dashboard.views.series import most_telling, q_value, verdict
+from oddwell.results.campaign import Campaign
+from oddwell.wording import counted, dose_text, percent
+from oddwell_dashboard import markup
+from oddwell_dashboard.text import deviations, share
 
 MOST_DOSES = 50
 
@@ -42,72 +38,20 @@ def fill(row: Dose, colours: dict[str, str]) -> str:
     return f"linear-gradient(135deg, {', '.join(stops)})"
 
 
-def show(
-    run: RunView,
-    compound: str,
-    summary: pd.DataFrame,
-    series: list[Series],
-    wells: pd.DataFrame,
-    colours: dict[str, str],
-) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader(plain(compound), anchor=False)
-        if summary.empty:
-            st.caption("None of its wells was imaged.")
-            return
-        times, told = sorted(map(int, summary.timepoint.unique())), most_telling(series)
-        time = told.timepoint if told and told.timepoint in times else times[-1]
-        if len(times) > 1:
-            time = shell.choose("Time point", times, "time", default=time, width=110)
-        order = ["activity", "novelty"]
-        strongest = wells[wells.timepoint == time].sort_values(order, ascending=False).iloc[0]
-        if strongest.well:
-            place = {"plate": strongest.plate, "well": strongest.well, "time": time}
-            which = "most changed" if strongest[order].notna().any() else "first"
-            shell.page_link("plates", f"See its {which} well", run=run.name, **place)
-    own = [one for one in series if one.timepoint == time]
-    left, right = st.columns([6, 5], gap="large")
-    with left:
-        for one in own:
-            st.html(_facts(run, one, len(own) > 1, colours))
-        _show_table(run, summary[summary.timepoint == time], colours)
-    with right:
-        for one in own:
-            if one.curve:
-                curve.show(one.curve, has_solvent=one.active is not None)
-        if own and not any(one.curve for one in own):
-            st.caption("There is no curve: no usable well has a dose above zero.")
-
-
-def _facts(run: RunView, series: Series, is_one_of_many: bool, colours: dict[str, str]) -> Markup:
-    unit = series.dose_unit
-    doses = "none" if unit is None else f"in {unit}" if unit else "with no unit"
-    alike = None
-    if series.family:
-        names, count = look_alikes(run, series, EXAMPLES)
-        alike = some(names, count) if names else "no other active compound"
-    unexplained = series.unexplained
-    return markup.facts(
-        {
-            "Doses": doses if is_one_of_many else None,
-            "Verdict": Markup("{} {}").format(verdict(series), markup.muted(q_value(series))),
-            "Mode": series.mode and markup.chip(series.mode, colours),
-            "Unexplained": None if unexplained is None else f"{unexplained:.0%} of its effect",
-            "Looks like": alike,
-        }.items()
-    )
-
-
-def _show_table(run: RunView, summary: pd.DataFrame, colours: dict[str, str]) -> None:
+def show(campaign: Campaign, summary: pd.DataFrame, colours: dict[str, str]) -> None:
+    """`summary` has one series' rows of `summarise_doses`."""
+    has_wells = any(run.has_wells for run in campaign.runs)
     rows = summary[:MOST_DOSES].to_dict("records")
     columns: dict[str, list[Any]] = {
         "Dose": [name(row) for row in rows],
-        "Wells" if run.has_wells else "Images": [_replicates(row) for row in rows],
+        "Wells" if has_wells else "Images": [_replicates(row) for row in rows],
     }
     if summary.activity.notna().any():
         columns["Mean activity"] = [deviations(row["activity"]) for row in rows]
+    if summary.growth.notna().any():
+        columns["Growth"] = [share(row["growth"]) for row in rows]
     numeric = range(len(columns))
-    if run.version_id:
+    if campaign.has_model:
         columns["Call"] = [_call(row, colours) for row in rows]
         columns["Shares"] = [markup.bar(votes(row, colours), colours) for row in rows]
     table = markup.table(list(columns), zip(*columns.values(), strict=True), numeric=numeric)
@@ -117,8 +61,9 @@ def _show_table(run: RunView, summary: pd.DataFrame, colours: dict[str, str]) ->
 
 
 def _replicates(row: Dose) -> Markup:
-    failed = f" + {row['failed_wells']} failed" if row["failed_wells"] else ""
-    return f"{row['replicates']:,}" + markup.muted(failed)
+    others = {"failed": row["failed_wells"], "left out": row["excluded_wells"]}
+    lost = "".join(f" + {wells:,} {why}" for why, wells in others.items() if wells)
+    return f"{row['replicates']:,}" + markup.muted(lost)
 
 
 def _call(row: Dose, colours: dict[str, str]) -> Markup:

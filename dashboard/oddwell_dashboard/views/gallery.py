@@ -12,20 +12,26 @@ from oddwell.wording import counted, percent
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import figure
+from oddwell_dashboard.views import exclusions
+from oddwell_dashboard.views.exclusions import Standing
 from oddwell_dashboard.views.parts import page_offset
 
 ROWS_A_PAGE = 3
 
 
-def show(run: RunView, which: tuple[int, int] | str | None, images: int, across: int) -> None:
+def show(
+    run: RunView, which: tuple[int, int] | str | None, images: int, said: Standing, across: int
+) -> None:
     """`which` picks that many `images`, as in `called_images`."""
     size, colours, body = across * ROWS_A_PAGE, call_colours(run.assay), st.container()
     offset = page_offset(images, size, f"gallery-{run.id}-{images}")
     page = called_images(run, which, size, offset)
     for start in range(0, len(page), across):
         for column, image in zip(body.columns(across), page[start:], strict=False):
-            with column.container(gap="xsmall"):
+            key = f"{'excluded' if image.excluded else 'counted'}-image-{image.id}"  # for its style
+            with column.container(gap="xsmall", key=key):
                 _show_image(image, colours)
+                _offer_exclusion(run, image, said)
 
 
 def _show_image(image: CalledImage, colours: dict[str, str]) -> None:
@@ -36,15 +42,24 @@ def _show_image(image: CalledImage, colours: dict[str, str]) -> None:
         st.html('<div class="no-image">No picture</div>')
     site = "" if image.site is None else f"site {image.site}"
     lines = [*_why(image), _amount(image), image.label and f"Labelled {image.label}"]
+    lines.insert(0, image.excluded and markup.badge("left out", "bad"))
     caption = Markup(
         '<div class="caption"><p><b>{}</b>{}</p>{}<p class="muted file" title="{}">{}</p></div>'
     )
-    details = markup.joined(Markup("<p>{}</p>").format(line) for line in lines if line)
+    details = markup.lines(*lines)
     call = markup.chip(image.call, colours)
     st.html(caption.format(call, markup.muted(site), details, image.file, name))
     if image.thumbnail:
         is_called = image.nearest == image.call
         shell.page_link("review", "Correct the call" if is_called else "Review", image=image.id)
+
+
+def _offer_exclusion(run: RunView, image: CalledImage, said: Standing) -> None:
+    target = exclusions.of_image(image.id)
+    if target in said:
+        exclusions.show(run, said[target], "image")
+    elif not image.excluded:
+        exclusions.offer_exclusion(run, target, "image")
 
 
 def _amount(image: CalledImage) -> str | None:

@@ -1,26 +1,23 @@
 """Parts that several pages have."""
 
-import re
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import streamlit as st
+from markupsafe import Markup
 
-from oddwell.results.answers import is_owed
+from oddwell.results.answers import await_answers, owed
 from oddwell.results.compounds import Compounds
-from oddwell.results.export import export
 from oddwell.results.runs import RunView, list_runs
-from oddwell.results.writers import XLSX_ROWS
 from oddwell.terms import Purpose, RunState
-from oddwell_dashboard import shell
+from oddwell.wording import some
+from oddwell_dashboard import markup, shell
+from oddwell_dashboard.text import plain
 
 T = TypeVar("T")
 
 POLL_SECONDS = 2
 MOST_LISTED = 20_000
-FORMATS = {"CSV": ".csv", "Excel": ".xlsx", "Parquet": ".parquet"}
 
 
 def require_runs() -> list[RunView]:
@@ -35,12 +32,13 @@ def require_runs() -> list[RunView]:
 
 def choose_run(runs: list[RunView], label: str = "Run") -> RunView:
     by_name = {run.name: run for run in runs}
-    resets = ("plate", "time", "well", "call", "compound", "show")
+    resets = ("plate", "time", "well", "call")
     return by_name[shell.choose(label, list(by_name), "run", resets=resets, width=240)]
 
 
 def note_if_incomplete(run: RunView) -> None:
-    note_if_unfinished(run)
+    note_if_owed(run)
+    _note_if_unfinished(run)
     if run.version_id is None:
         steps = "Name its groups of images under Review, train a model under Models, then rescore"
         st.info(
@@ -50,13 +48,21 @@ def note_if_incomplete(run: RunView) -> None:
         )
 
 
-def note_if_unfinished(run: RunView) -> None:
-    if is_owed(run):
-        st.info(
-            "This run is from before an upgrade. Its activity, hits and curves wait for a worker, "
-            "which `oddwell up` starts.",
-            icon=":material/hourglass_top:",
-        )
+def note_if_owed(*runs: RunView) -> None:
+    """After an exclusion, a label or an upgrade, a run has no answers until they are made again."""
+    if waiting := owed(*runs):
+        names = some((repr(run.name) for run in waiting), len(waiting))
+        note = f"The activity, hits and curves of {names} wait for a worker, and are missing here."
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.info(plain(note), icon=":material/hourglass_top:")
+            is_asked = st.button("Work them out now")
+        if is_asked:
+            with st.spinner("Working out the answers"):
+                await_answers(*waiting)
+            st.rerun()
+
+
+def _note_if_unfinished(run: RunView) -> None:
     if run.state != RunState.FINISHED:
         running = run.state == RunState.RUNNING
         state = "is still running" if running else f"is unfinished ({run.state})"
@@ -76,37 +82,25 @@ def page_of(items: Sequence[T], size: int, key: str, showing: int = 0) -> Sequen
     return items[offset : offset + size]
 
 
-def downloads(run: RunView, *levels: str) -> None:
-    """A menu of exports, none of which is made until it is clicked."""
-    levels = levels or (("image", "well") if run.has_wells else ("image",))
-    with st.popover("Download", icon=":material/download:", key="downloads"):
-        level = st.radio("A row for each", levels, horizontal=True, key="download-level")
-        stem = re.sub(r"[^\w-]+", "_", run.name, flags=re.ASCII).strip("_-")[:80] or "run"
-        for label, suffix in FORMATS.items():
-
-            def content(suffix: str = suffix) -> bytes:
-                with TemporaryDirectory() as folder:
-                    export(run.ledger, run.name, level, file := Path(folder, f"export{suffix}"))
-                    return file.read_bytes()
-
-            st.download_button(
-                label,
-                content,
-                f"{stem}-{level}s{suffix}",
-                on_click="ignore",
-                disabled=suffix == ".xlsx" and level == "image" and run.images > XLSX_ROWS,
-                width="stretch",
-            )
-
-
 def page_of_compounds(compounds: Compounds, search: str, size: int) -> list[str]:
     total = compounds.count(search, MOST_LISTED)
+    offset = offset_among_compounds(compounds.run, total, search, size)
+    return compounds.page(search, size, offset)
+
+
+def offset_among_compounds(run: RunView, total: int, search: str, size: int) -> int:
+    """As `page_offset`, saying why if the list is empty or cut short."""
     if not total and search:
         st.info("No compound's name holds that text.", icon=":material/search_off:")
     elif not total:
         st.info("This run names no compounds. Give it a plate map.", icon=":material/info:")
-        shell.page_link("runs", "Attach a plate map", run=compounds.run.name)
-    offset = page_offset(total, size, f"compounds-{compounds.run.id}-{search}")
+        shell.page_link("runs", "Attach a plate map", run=run.name)
+    offset = page_offset(total, size, f"compounds-{run.id}-{search}")
     if total == MOST_LISTED:
         st.caption(f"Only the first {MOST_LISTED:,} compounds are listed. Search for the others.")
-    return compounds.page(search, size, offset)
+    return offset
+
+
+def show_notes(notes: Sequence[str]) -> None:
+    if notes:
+        st.html(Markup('<div class="notes">{}</div>').format(markup.lines(*notes)))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from oddwell.analysis.treatments import EXCLUDED
 from oddwell.plates.wells import Well, plate_shape, row_name
 from oddwell.results.wells import CalledWell
 from oddwell.terms import FAILED, REJECTIONS, Outcome, Role
@@ -57,22 +58,29 @@ def grid(
 
 def key(wells: Sequence[CalledWell], scale: Scale | None) -> Markup:
     """What the shapes on this plate mean."""
-    calls, roles = {found.call for found in wells if found.images}, {w.role for w in wells}
+    sound = [found for found in wells if found.images and not found.excluded]
+    calls, roles = {found.call for found in sound}, {found.role for found in wells}
     grey = OUTCOMES[Outcome.UNSCORED]
     entries = [("control", SIGNS[role], text) for role, text in ROLES.items() if role in roles]
     entries += [("failed", SIGNS[call], text) for call, text in FAILURES.items() if call in calls]
     if scale:  # the legend of calls is not there to explain their signs
         entries += [("", SIGNS[call], call) for call in REJECTIONS if call in calls]
-        if any(w.images and w.call not in FAILED and w.id not in scale.values for w in wells):
+        if any(found.call not in FAILED and found.id not in scale.values for found in sound):
             entries.append(("blank", "", "no value"))
+    if any(found.excluded for found in wells):
+        entries.append((EXCLUDED, "", EXCLUDED))
     if not all(found.images for found in wells):
         entries.append(("missing", "", "not imaged"))
     return markup.legend(KEY.format(kind, grey, sign, text) for kind, sign, text in entries)
 
 
 def _well(well: CalledWell, picked: str, colours: dict[str, str], scale: Scale | None) -> Markup:
-    call = well.call if well.images else "not imaged"
-    kind = "missing" if not well.images else "failed" if call in FAILED else ""
+    call = well.call
+    kind = "failed" if call in FAILED else ""
+    if not well.images:
+        call, kind = "not imaged", "missing"
+    elif well.excluded:
+        call = kind = EXCLUDED
     fill = scale.fill(well.id) if scale else colours[well.call]
     value = None
     if scale and well.id in scale.values:
@@ -87,5 +95,5 @@ def _well(well: CalledWell, picked: str, colours: dict[str, str], scale: Scale |
         title=" · ".join(filter(None, (well.name, call, value, treatment(well)))),
         pressed=str(well.name == picked).lower(),
         tab=0 if well.name == picked else -1,  # the arrow keys reach the others
-        sign=SIGNS.get(call) or SIGNS.get(well.role, ""),
+        sign="" if well.excluded else SIGNS.get(call) or SIGNS.get(well.role, ""),
     )

@@ -15,8 +15,9 @@ from oddwell.terms import FAILED, Outcome
 from oddwell.wording import counted, percent
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
-from oddwell_dashboard.text import deviations, objects, plain
-from oddwell_dashboard.views import gallery, parts, plate_grid, scales
+from oddwell_dashboard.text import conditions_text, deviations, objects, plain, share
+from oddwell_dashboard.views import exclusions, gallery, parts, plate_grid, scales
+from oddwell_dashboard.views.exclusions import Standing
 from oddwell_dashboard.views.scales import Scale
 
 LOOSE = "(no well)"
@@ -26,12 +27,15 @@ DENSE = 384  # wells, above which a plate needs more of the page
 
 def render() -> None:
     st.title("Plates")
+    with st.container():
+        exclusions.carry_out()
     runs = parts.require_runs()
     controls = st.container(horizontal=True, vertical_alignment="bottom")
     with controls:
         run = parts.choose_run(runs)
         plates, loose = {plate.name: plate for plate in run.plates()}, run.count_without_well()
-        titles = {name: _plate_title(plate) for name, plate in plates.items()}
+        said = exclusions.standing(run)
+        titles = {name: _plate_title(plate, said) for name, plate in plates.items()}
         titles |= {LOOSE: "Images without a well"} if loose else {}
         name, resets = LOOSE, ("well", "time")
         if plates:
@@ -47,36 +51,66 @@ def render() -> None:
                 time = shell.choose("Time point", times, "time", default=time, width=110)
             called = wells.called_wells(run, plates[name].id, time)
             scale = scales.choose(run, called)
-        _show_plate(run, plates[name], time, called, scale)
+            _offer_for_plate(run, plates[name], said)
+        _show_verdict(run, plates[name], said)
+        if called:
+            _show_plate(run, plates[name], time, called, scale, said)
     else:
-        _show_loose(run, loose, controls)
+        _show_loose(run, loose, controls, said)
 
 
-def _plate_title(plate: PlateView) -> str:
+def _plate_title(plate: PlateView, said: Standing) -> str:
     status = plate.verdict["status"] if plate.verdict else None
-    return (plate.name or "Unnamed plate") + f" ({status})" * (status in (WARN, FAIL))
+    status = status if status in (WARN, FAIL) else None
+    if own := said.get(exclusions.of_plate(plate.name)):
+        status = "accepted" if own.is_acceptance else "excluded"
+    return (plate.name or "Unnamed plate") + f" ({status})" * bool(status)
+
+
+def _offer_for_plate(run: RunView, plate: PlateView, said: Standing) -> None:
+    if (target := exclusions.of_plate(plate.name)) not in said:
+        st.space("stretch")
+        if plate.is_left_out:
+            exclusions.offer_acceptance(run, plate.name)
+        exclusions.offer_exclusion(run, target, "plate")
+
+
+def _show_verdict(run: RunView, plate: PlateView, said: Standing) -> None:
+    own, line = said.get(exclusions.of_plate(plate.name)), Markup('<p class="verdict">{} {}</p>')
+    if verdict := plate.verdict:
+        st.html(line.format(markup.state_badge(verdict["status"]), verdict["summary"]))
+    counts = own.is_acceptance if own else not plate.is_left_out
+    if not counts:
+        why = "it is excluded" if own else "its controls failed"
+        st.warning(
+            f"**This plate does not count**, because {why}. It gives no active, no hit and no "
+            "point on a curve.",
+            icon=":material/block:",
+        )
+    if own:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            exclusions.show(run, own, "plate")
 
 
 def _show_plate(
-    run: RunView, plate: PlateView, time: int, called: list[CalledWell], scale: Scale | None
+    run: RunView,
+    plate: PlateView,
+    time: int,
+    called: list[CalledWell],
+    scale: Scale | None,
+    said: Standing,
 ) -> None:
-    if plate.verdict:
-        verdict = Markup('<p class="verdict">{} {}</p>')
-        st.html(
-            verdict.format(markup.state_badge(plate.verdict["status"]), plate.verdict["summary"])
-        )
-    if not called:
-        return
     by_name, colours = {found.name: found for found in called}, call_colours(run.assay)
     picked = shell.recall("well", list(by_name), default=max(called, key=_interest).name)
     left, right = st.columns([5 if len(called) > DENSE else 3, 2], gap="medium")
     with left:
         markup.picker(plate_grid.grid(called, picked, colours, scale), "well")
-        tally = Counter(found.call for found in called if found.images and found.call not in FAILED)
+        sound = (found for found in called if found.images and not found.excluded)
+        tally = Counter(found.call for found in sound if found.call not in FAILED)
         fills = scale.legend() if scale else markup.counted_legend(tally, colours)
         st.html(fills + plate_grid.key(called, scale))
     with right:
-        _show_well(run, by_name[picked], time, colours)
+        _show_well(run, plate, by_name[picked], time, colours, said)
 
 
 def _interest(well: CalledWell) -> tuple[bool, float, float, bool]:
@@ -85,13 +119,31 @@ def _interest(well: CalledWell) -> tuple[bool, float, float, bool]:
     return well.call == Outcome.NOVEL, activity, novelty, well.images > 0
 
 
-def _show_well(run: RunView, well: CalledWell, time: int, colours: dict[str, str]) -> None:
-    st.subheader(f"Well {well.name}", anchor=False)
+def _show_well(
+    run: RunView,
+    plate: PlateView,
+    well: CalledWell,
+    time: int,
+    colours: dict[str, str],
+    said: Standing,
+) -> None:
+    target = exclusions.of_well(plate.name, well.name)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(f"Well {well.name}", anchor=False)
+        if well.images and not well.excluded:
+            exclusions.offer_exclusion(run, target, "well")
+    if target in said:
+        with st.container(gap=None):
+            exclusions.show(run, said[target], "well")
     facts: dict[str, object] = {"Treatment": plate_grid.treatment(well)}
-    if well.images and run.version_id:
-        pooled = markup.muted(f" from {counted(well.images, 'image')}")
+    facts["Conditions"] = conditions_text(well.conditions)
+    facts["Left out"] = None if target in said else well.excluded
+    if well.images and run.version_id and not well.excluded:
+        images = counted(well.images - well.excluded_images, "image")
+        left_out = f", with {well.excluded_images} left out" * bool(well.excluded_images)
+        pooled = markup.muted(f" from {images}{left_out}")
         facts["Call"] = Markup("<b>{}</b>{}").format(markup.chip(well.call, colours), pooled)
-    reason = well.reason
+    reason = None if well.excluded else well.reason
     is_novel = well.call == Outcome.NOVEL
     if (
         is_novel
@@ -100,9 +152,10 @@ def _show_well(run: RunView, well: CalledWell, time: int, colours: dict[str, str
     ):
         reason = "No image is novel alone, but they are too unusual together."
     facts |= {"Why": reason, "Expected": well.expected} | _measures(well, colours)
-    st.html(markup.facts([*facts.items(), *(well.extra or {}).items()]))
+    notes = [note for note in (well.extra or {}).items() if note[0] not in well.conditions]
+    st.html(markup.facts([*facts.items(), *notes]))
     if well.images:
-        gallery.show(run, (well.id, time), well.images, across=2)
+        gallery.show(run, (well.id, time), well.images, said, across=2)
     else:
         st.info("There is no image of this well.")
 
@@ -111,6 +164,8 @@ def _measures(well: CalledWell, colours: dict[str, str]) -> dict[str, object]:
     facts: dict[str, object] = {}
     if well.activity is not None:
         facts["Activity"] = deviations(well.activity) + markup.muted(" solvent deviations")
+    if well.growth is not None:
+        facts["Growth"] = share(well.growth) + markup.muted(" of the solvent wells' coverage")
     shares = markup.joined(
         Markup("<div>{} {:.0%}</div>").format(markup.chip(name, colours), fraction)
         for name, fraction in Counter(well.fractions).most_common()
@@ -125,7 +180,7 @@ def _measures(well: CalledWell, colours: dict[str, str]) -> dict[str, object]:
     return facts
 
 
-def _show_loose(run: RunView, images: int, controls: DeltaGenerator) -> None:
+def _show_loose(run: RunView, images: int, controls: DeltaGenerator, said: Standing) -> None:
     colours, tally, which = call_colours(run.assay), calls.without_well(run), None
     if tally:
         with controls:
@@ -135,4 +190,4 @@ def _show_loose(run: RunView, images: int, controls: DeltaGenerator) -> None:
         if call != ANY_CALL:
             which, images = call, tally[call]
     st.caption(plain(f"{counted(images, 'image')} without a well"))
-    gallery.show(run, which, images, across=5)
+    gallery.show(run, which, images, said, across=5)

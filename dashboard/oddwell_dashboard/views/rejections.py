@@ -8,10 +8,11 @@ from typing import Any
 import streamlit as st
 
 from oddwell.results import calls
+from oddwell.results.charts import ACCENT, GREY
 from oddwell.results.runs import RunView
 from oddwell.terms import REJECTIONS, Outcome
 from oddwell_dashboard import shell
-from oddwell_dashboard.colours import ACCENT, GREY, OUTCOMES, vega_colour
+from oddwell_dashboard.colours import OUTCOMES, vega_colour
 from oddwell_dashboard.text import moment
 
 MOST_POINTS = 120

@@ -5,16 +5,20 @@ from tempfile import TemporaryDirectory
 import streamlit as st
 
 from oddwell.intake.platemaps import attach_platemap
+from oddwell.plates.comparisons import Comparisons, plan_comparisons
+from oddwell.plates.conditions import NO_CONDITION, other_columns
+from oddwell.plates.platemap import PlateMap, read_platemap
 from oddwell.results.assays import VersionView
 from oddwell.results.calls import changes
 from oddwell.results.runs import RunView
+from oddwell.results.wells import chosen_conditions
 from oddwell.screening import runs
 from oddwell.terms import Purpose, RunState
-from oddwell.wording import counted
+from oddwell.wording import counted, gist
 from oddwell_dashboard import shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.markup import chip, table
-from oddwell_dashboard.views.parts import downloads
+from oddwell_dashboard.views import conditions, downloads
 from oddwell_dashboard.views.paths import ask_for_platemap
 
 CHANGES_SHOWN_UP_TO = 100_000  # images; for a larger run they are counted only on request
@@ -47,7 +51,7 @@ def offer(run: RunView) -> None:
             _offer_rescore(run, others)
         if run.has_wells:
             _offer_platemap(run)
-        downloads(run)
+        downloads.of_run(run)
         if screening:
             st.space("stretch")
             shell.page_link("plates", "See plates" if run.has_wells else "See images", run=run.name)
@@ -72,11 +76,27 @@ def _offer_rescore(run: RunView, versions: list[VersionView]) -> None:
 def _offer_platemap(run: RunView) -> None:
     with st.popover("Plate map", icon=":material/table_view:", key="platemap"), shell.explained():
         st.caption("It replaces the map of the plates that it covers. The calls stay as they are.")
-        platemap = ask_for_platemap(f"attach-{run.id}")
-        if st.button("Attach", type="primary", disabled=platemap is None) and platemap:
-            with TemporaryDirectory() as folder:
-                notes = attach_platemap(shell.ledger(), run.name, platemap.file(folder))
+        given = ask_for_platemap(f"attach-{run.id}")
+        if given is None:
+            st.button("Attach", type="primary", disabled=True)
+            return
+        with TemporaryDirectory() as folder:
+            platemap = read_platemap(given.file(folder))
+        key = f"attach-{run.id}-conditions-{hash(given)}"
+        chosen = conditions.chosen(key)
+        conditions.offer(_plan(run, platemap, chosen), key)
+        if st.button("Attach", f"{key}-attach", type="primary"):
+            notes = attach_platemap(shell.ledger(), run.name, platemap, chosen)
             shell.announce(" ".join(["The plate map is attached.", *notes]))
+
+
+def _plan(run: RunView, platemap: PlateMap, chosen: list[str] | None) -> Comparisons:
+    """A choice that was made for the run's last map holds for this one."""
+    treatments = [one for plate in run.plates() for one in platemap.wells(plate.name).values()]
+    if chosen is None and (earlier := chosen_conditions(run)) is not None:
+        present = set(map(gist, other_columns(treatments)))
+        chosen = [name for name in earlier if gist(name) in present] or [NO_CONDITION]
+    return plan_comparisons(treatments, chosen)
 
 
 def _show_changes(run: RunView, earlier: list[VersionView]) -> None:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from markupsafe import Markup
 
+from oddwell.results.charts import ACCENT
 from oddwell.results.runs import RunView
 from oddwell.results.wells import CalledWell
 from oddwell.terms import Outcome
 from oddwell.wording import percent
 from oddwell_dashboard import shell
-from oddwell_dashboard.colours import ACCENT, OUTCOMES, call_colours, tint
+from oddwell_dashboard.colours import OUTCOMES, call_colours, tint
 from oddwell_dashboard.text import deviations, figure, objects
 
 LEAST_ACTIVITY = 10  # at the dark end, so that a plate of noise stays pale

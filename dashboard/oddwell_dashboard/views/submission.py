@@ -11,11 +11,13 @@ from markupsafe import Markup
 from oddwell.intake.assays import Imaging
 from oddwell.intake.submit import Request, preview, submit
 from oddwell.plates.checks import check_survey
+from oddwell.plates.comparisons import Comparisons, plan_comparisons
 from oddwell.plates.survey import Survey
 from oddwell.results.assays import AssayView
 from oddwell.wording import LONGEST_NAME, abridged, counted, storable
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.text import plain
+from oddwell_dashboard.views import conditions
 from oddwell_dashboard.views.paths import GivenMap, as_path, ask_for_platemap, folders_on_offer
 
 MOST_ROWS = 12
@@ -29,6 +31,7 @@ class Preview:
     summary: str
     tables: Markup
     problems: list[str]
+    plan: Comparisons
 
 
 def form(assay: AssayView | None, opened: bool) -> None:
@@ -57,7 +60,9 @@ def form(assay: AssayView | None, opened: bool) -> None:
                 "What is found in the folder shows here. Nothing is stored until you submit."
             )
             return
-        images = _show_preview(request, platemap)
+        map_key = f"{key}-conditions-{hash((request.path, request.pattern, platemap))}"
+        request = replace(request, conditions=conditions.chosen(map_key))
+        images = _show_preview(request, platemap, map_key)
         with st.container(horizontal=True, vertical_alignment="center"):
             ready = images and request.assay.strip()
             submitted = st.button("Submit", type="primary", disabled=not ready)
@@ -93,24 +98,25 @@ def _ask_for_the_rest(key: str, assay: AssayView | None, path: Path) -> Request:
     return replace(request, assay=new, new_assay=Imaging())
 
 
-def _show_preview(request: Request, platemap: GivenMap | None) -> bool:
+def _show_preview(request: Request, platemap: GivenMap | None, map_key: str) -> bool:
     """Say whether there is anything to submit."""
-    asked = (request.path, request.pattern, platemap)
+    asked = (request.path, request.pattern, platemap, request.conditions)
     if st.session_state.get("previewed") != asked:
         with st.spinner("Looking through the folder"), TemporaryDirectory() as folder:
             found = preview(shell.ledger(), _with_map(request, platemap, folder))
-        st.session_state.update(preview=_summarise(found), previewed=asked)
+        st.session_state.update(preview=_summarise(found, request.conditions), previewed=asked)
     shown: Preview = st.session_state["preview"]
     st.subheader(f"{counted(shown.images, 'image')} found", anchor=False)
     st.caption(plain(shown.summary))
     if shown.tables:
         st.html(shown.tables)
+    conditions.offer(shown.plan, map_key)
     for problem in shown.problems:
         st.warning(plain(problem), icon=":material/warning:")
     return bool(shown.images)
 
 
-def _summarise(found: Survey) -> Preview:
+def _summarise(found: Survey, chosen: Sequence[str] | None) -> Preview:
     forms, ignored = check_survey(found), found.ignored_names()
     plates = [
         (p.name, p.wells, len(p.sites) or 1, len(p.timepoints), f"{p.found:,} of {p.expected:,}")
@@ -132,6 +138,7 @@ def _summarise(found: Survey) -> Preview:
         storable(" · ".join(filter(None, summary))),
         Markup(storable(html)),  # a file's name need not be Unicode
         [storable(problem) for problem in abridged(found.problems, MOST_ROWS, "problem")],
+        plan_comparisons([treatment for treatment in wells if treatment], chosen),
     )
 
 

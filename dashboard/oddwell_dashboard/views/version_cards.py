@@ -6,11 +6,12 @@ import streamlit as st
 from markupsafe import Markup
 
 from oddwell.results.assays import AssayView, VersionView, stored_model
+from oddwell.results.charts import ACCENT
 from oddwell.terms import REJECTIONS
 from oddwell.training.versions import promote
 from oddwell.wording import percent
 from oddwell_dashboard import markup, shell
-from oddwell_dashboard.colours import ACCENT, call_colours, ink_on, tint
+from oddwell_dashboard.colours import call_colours, ink_on, tint
 from oddwell_dashboard.text import plain
 from oddwell_dashboard.views import thresholds
 

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, case, false, func, select
 from sqlalchemy.orm import aliased
 
+from oddwell.ledger.exclusions import why_excluded
 from oddwell.ledger.lookup import read_rows
 from oddwell.ledger.tables import Decision, Image, PlateWell, WellDecision
 from oddwell.results.runs import RunView, on_plates_of
@@ -83,12 +84,35 @@ def by_well(run: RunView, plate_id: int, timepoint: int) -> Tallies:
     return _tallies(run, _of_images(run, Image.well_id).where(*which))
 
 
-def by_compound(run: RunView, compounds: Iterable[str]) -> Tallies:
+def by_plate_at(run: RunView, timepoint: int, plate_ids: Sequence[int] | None = None) -> Tallies:
+    """As `by_plate`, for one time point. It visits every image, so it is slower."""
+    which = Image.run_id == run.id if plate_ids is None else Image.plate_id.in_(plate_ids)
+    query = _of_images(run, Image.plate_id).where(which, Image.timepoint == timepoint)
+    return _tallies(run, query)
+
+
+def by_compound(
+    run: RunView, compounds: Iterable[str], timepoint: int
+) -> tuple[Tallies, Counter[tuple[str, str]]]:
+    """The images that count, and how many do not, by compound and conditions as they are stored."""
     if run.has_wells:
-        query = _of_wells(run, PlateWell.compound)
+        query = _of_wells(run, PlateWell.compound, PlateWell.conditions)
     else:
         query = _of_images(run, Image.compound).where(Image.run_id == run.id)
-    return _tallies(run, query.where(query.selected_columns.compound.in_(compounds)))
+    failed = [plate.id for plate in run.plates() if plate.is_left_out]
+    is_out = why_excluded(run.assay.id).is_not(None) | Image.plate_id.in_(failed)
+    query = query.add_columns(is_out.label("is_out"), *CALL, func.count())
+    query = query.where(query.selected_columns.compound.in_(compounds))
+    query = query.where(Image.timepoint == timepoint)
+    groups = (*query.selected_columns[: 1 + run.has_wells], "is_out", *CALL)
+    tallies, left_out = Tallies(Counter), Counter[tuple[str, str]]()
+    for row in read_rows(run.ledger, query.group_by(*groups)):
+        key = (row.compound, row.conditions if run.has_wells else "")
+        if row.is_out:
+            left_out[key] += row[-1]
+        else:
+            tallies[key][call_name(run, row.outcome, row.nearest_id)] += row[-1]
+    return tallies, left_out
 
 
 def controls_by_plate(run: RunView, plate_ids: Sequence[int] | None = None) -> Tallies:
@@ -129,8 +153,8 @@ def _of_images(run: RunView, key: Any) -> Select[Any]:
     return select(key).join_from(Image, Decision, image_decided(run))
 
 
-def _of_wells(run: RunView, key: Any) -> Select[Any]:
-    query = select(key).join_from(PlateWell, Image, Image.well_id == PlateWell.id)
+def _of_wells(run: RunView, *keys: Any) -> Select[Any]:
+    query = select(*keys).join_from(PlateWell, Image, Image.well_id == PlateWell.id)
     return query.join(Decision, image_decided(run)).where(on_plates_of(run.id))
 
 

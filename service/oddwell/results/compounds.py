@@ -14,7 +14,6 @@ from oddwell.terms import Role
 @dataclass(frozen=True)
 class Compounds:
     run: RunView
-    with_solvent: bool = True
 
     def count(self, containing: str, limit: int) -> int:
         names = self._named(containing).distinct().limit(limit).subquery()
@@ -34,6 +33,4 @@ class Compounds:
         column = PlateWell.compound if in_wells else Image.compound
         own = on_plates_of(self.run.id) if in_wells else Image.run_id == self.run.id
         query = select(column).where(own, column != "")
-        if in_wells and not self.with_solvent:
-            query = query.where(PlateWell.role != Role.NEGATIVE)
         return query.where(column.icontains(containing, autoescape=True)) if containing else query

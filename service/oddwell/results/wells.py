@@ -7,6 +7,7 @@ import pandas as pd
 from sqlalchemy import func, select
 
 from oddwell.ledger import features
+from oddwell.ledger.exclusions import why_excluded
 from oddwell.ledger.labels import is_current
 from oddwell.ledger.lookup import read_rows
 from oddwell.ledger.tables import (
@@ -15,6 +16,7 @@ from oddwell.ledger.tables import (
     Label,
     Measures,
     PlateWell,
+    Run,
     StoredFeatures,
     WellDecision,
 )
@@ -22,6 +24,7 @@ from oddwell.results import calls
 from oddwell.results.assays import view_of
 from oddwell.results.decisions import Results
 from oddwell.results.runs import RunView
+from oddwell.results.series import read_conditions
 from oddwell.terms import LabelKind
 
 
@@ -35,6 +38,7 @@ class Called:
     reason: str | None
     objects: float | None  # of a well, this and the next are means over its fields
     coverage: float | None
+    excluded: str | None  # why it does not count, its plate's verdict apart
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,11 @@ class CalledWell(Called):
     role: str
     expected: str | None
     extra: dict[str, str] | None
+    conditions: dict[str, str]  # some of `extra`
     images: int  # usable or not; 0 for a well that only the plate map lists
+    excluded_images: int
     activity: float | None
+    growth: float | None  # its coverage over the solvent's
     fractions: dict[str, float]  # by phenotype
 
 
@@ -62,9 +69,17 @@ class CalledImage(Called):
     thumbnail: bytes | None
 
 
-def timepoints(run: RunView, plate_id: int) -> list[int]:
-    query = select(Image.timepoint).where(Image.plate_id == plate_id).distinct()
+def timepoints(run: RunView, plate_id: int | None = None) -> list[int]:
+    which = Image.run_id == run.id if plate_id is None else Image.plate_id == plate_id
+    query = select(Image.timepoint).where(which).distinct()
     return sorted(row.timepoint for row in read_rows(run.ledger, query))
+
+
+def chosen_conditions(run: RunView) -> list[str] | None:
+    """The map's columns that someone chose as its conditions. None if nobody has chosen."""
+    query = select(Run.conditions, Run.conditions_are_chosen).filter_by(id=run.id)
+    [(names, are_chosen)] = read_rows(run.ledger, query)
+    return names if are_chosen else None
 
 
 def called_wells(run: RunView, plate_id: int, timepoint: int) -> list[CalledWell]:
@@ -76,11 +91,18 @@ def called_wells(run: RunView, plate_id: int, timepoint: int) -> list[CalledWell
         .where(PlateWell.plate_id == plate_id)
         .order_by(PlateWell.row, PlateWell.column)
     )
-    table = Results(run).wells([plate_id])
+    table = Results(run, by_verdicts=False).wells([plate_id])
     measured = table[table.timepoint == timepoint].to_dict("index")
     return [
-        _called(CalledWell, run, r, images=images.get(r.id, 0), **_numbers(measured.get(r.id, {})))
-        for r in read_rows(run.ledger, query)
+        _called(
+            CalledWell,
+            run,
+            row,
+            images=images.get(row.id, 0),
+            conditions=read_conditions(row.conditions),
+            **_measured(measured.get(row.id, {})),
+        )
+        for row in read_rows(run.ledger, query)
     ]
 
 
@@ -98,6 +120,7 @@ def called_images(
     query = query.add_columns(Measures.objects, Measures.coverage).outerjoin(
         Measures, Measures.features_id == features.id_under(run.network_id)
     )
+    query = query.add_columns(why_excluded(run.assay.id).label("excluded"))
     if isinstance(which, tuple):
         query = query.where(Image.well_id == which[0], Image.timepoint == which[1])
     else:
@@ -119,7 +142,7 @@ def called_images(
     ]
 
 
-def _numbers(well: dict[Any, Any]) -> dict[str, Any]:
+def _measured(well: dict[Any, Any]) -> dict[str, Any]:
     """What was measured, from a row of `Results.wells`."""
     given = {column: value for column, value in well.items() if pd.notna(value)}
     fractions = {
@@ -127,8 +150,9 @@ def _numbers(well: dict[Any, Any]) -> dict[str, Any]:
         for column, value in given.items()
         if column.startswith("fraction_")
     }
-    numbers = {name: given.get(name) for name in ("activity", "objects", "coverage")}
-    return numbers | {"fractions": fractions}
+    names = ("activity", "growth", "objects", "coverage", "excluded")
+    own = {name: given.get(name) for name in names}
+    return own | {"fractions": fractions, "excluded_images": given.get("excluded_images", 0)}
 
 
 def _called(kind: type[Called], run: RunView, row: Any, **given: object) -> Any:
