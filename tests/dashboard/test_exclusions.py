@@ -48,14 +48,14 @@ def test_a_well_and_an_image_are_excluded_and_taken_back(ledger, pictures, dashb
     set_aside("well", "a **hair**")
     expect(page.get_by_role("button", name="D03 · excluded")).to_be_visible()
     expect(fact(page, "Activity")).to_have_count(0)
-    page.get_by_role("button", name="Take back the well's exclusion").click()
+    page.get_by_role("button", name="Take back").click()
     expect(page.get_by_role("button", name="D03 · novel")).to_be_visible()
     expect(fact(page, "Activity")).to_be_visible()
 
     set_aside("image", "a bubble")
     expect(fact(page, "Call")).to_contain_text("from 1 image, with 1 left out")
     assert [one.file[-10:] for one in exclusions_of(run)] == ["D03_s1.tif"]
-    page.get_by_role("button", name="Take back the image's exclusion").click()
+    page.get_by_role("button", name="Take back").click()
     expect(fact(page, "Call")).to_contain_text("from 2 images")
     assert not exclusions_of(run)
 
@@ -81,7 +81,7 @@ def test_a_failed_plate_counts_only_while_it_is_accepted(ledger, pictures, spoil
     assert "does not count" not in words(app)
     assert "Left out" not in said("compounds")
     assert "Accepted plate plate1 dashboard a wrong map" in said("compounds", view="controls")
-    assert "does not count" in words(press(app, "Take back the plate's acceptance"))
+    assert "does not count" in words(press(app, "Take back"))
 
 
 def test_an_excluded_plate_says_that_it_does_not_count(ledger, pictures, corner, view):
@@ -90,7 +90,7 @@ def test_an_excluded_plate_says_that_it_does_not_count(ledger, pictures, corner,
     assert "does not count**, because it is excluded" in words(app)
     assert "excluded" in drawn_wells(app)[0]["D02"][0]
     assert "by exclusion, plate plate1" in words(view(ledger.settings, "compounds"))
-    assert "does not count" not in words(press(app, "Take back the plate's exclusion"))
+    assert "does not count" not in words(press(app, "Take back"))
 
 
 def test_a_click_acts_on_what_was_shown(ledger, pictures, corner, view):
@@ -104,7 +104,7 @@ def test_a_click_acts_on_what_was_shown(ledger, pictures, corner, view):
     exclude(ledger, run.name, Target("plate1"), "Ada", "dropped")
     app.run()
     accept(ledger, run.name, "plate1", "Ben", "it was another")
-    assert "nothing was taken back" in words(press(app, "Take back the plate's exclusion"))
+    assert "nothing was taken back" in words(press(app, "Take back"))
     assert exclusions_of(run)[-1].author == "Ben"
 
 

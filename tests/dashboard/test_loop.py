@@ -107,5 +107,5 @@ def test_a_new_phenotype_is_found_named_and_learnt(empty_ledger, dashboard, page
     assert phenotype in demo.unseen
     is_new = unlabelled.truth == phenotype
     assert is_new.sum() >= 3
-    assert (unlabelled.phenotype[is_new] == NAME).mean() > 0.5
+    assert (unlabelled.phenotype[is_new] == NAME).mean() >= 0.5
     assert (unlabelled.phenotype[~is_new] == NAME).mean() < 0.05

@@ -1,11 +1,11 @@
 // Shows HTML that the server has escaped, and reports which `data-pick` in it is chosen.
 
-// A long list stays where it was scrolled to, unless that hides the chosen row.
+// A long list stays where it was scrolled to, unless that hides the chosen row or the next's edge.
 function keepInSight(list, scrolled) {
   const row = list?.querySelector('[aria-current="true"]');
   if (!row) return;
   const highest = row.offsetTop - list.querySelector("thead").offsetHeight;
-  const lowest = row.offsetTop + row.offsetHeight - list.clientHeight;
+  const lowest = row.offsetTop + 1.2 * row.offsetHeight - list.clientHeight;
   list.scrollTop = Math.min(Math.max(scrolled, lowest), highest);
 }
 

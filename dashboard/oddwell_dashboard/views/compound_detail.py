@@ -11,6 +11,7 @@ from oddwell.results import findings
 from oddwell.results.campaign import Campaign
 from oddwell.results.pictures import MOST_DOSES, dose_strip
 from oddwell.results.series import Match, RunResult, Series, most_telling
+from oddwell.terms import Role
 from oddwell.wording import counted
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.text import plain
@@ -45,7 +46,7 @@ def show(
             st.html(markup.facts(map(_run_fact, opened.runs)))
     with right:
         curve.show(opened, series)
-    _show_pictures(campaign, own_wells)
+    _show_pictures(campaign, own_wells[own_wells.role != Role.NEGATIVE])
     doses.show(campaign, own_doses, colours)
     return opened
 

@@ -13,7 +13,7 @@ from oddwell.results.campaign import Campaign
 from oddwell.results.doses import wells_of
 from oddwell.results.findings import doses_of
 from oddwell.results.series import Series, most_telling
-from oddwell.wording import gist
+from oddwell.wording import counted, gist
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import DOSE_CALLS, call_colours
 from oddwell_dashboard.views import compound_detail, doses, parts
@@ -114,7 +114,8 @@ def _table(
     headers += [RETEST] * (len(campaign.runs) > 1)
     cells = [[row[header] for header in headers] for row in rows.values()]
     key = [markup.chip(call, colours) for call in colours if call in seen]
-    hint = "Click a row to open it below." + " Squares are the calls by rising dose:" * bool(key)
+    hint = f"{counted(len(rows), 'row')}. Click one to open it below."
+    hint += " Squares are the calls by rising dose:" * bool(key)
     return Markup('<div class="compounds">{}</div>{}').format(
         markup.table(headers, cells, picks=list(rows), picked=picked),
         markup.legend([markup.muted(hint), *key]),

@@ -49,7 +49,7 @@ def show(campaign: Campaign, summary: pd.DataFrame, colours: dict[str, str]) -> 
     if summary.activity.notna().any():
         columns["Mean activity"] = [deviations(row["activity"]) for row in rows]
     if summary.growth.notna().any():
-        columns["Growth"] = [share(row["growth"]) for row in rows]
+        columns["Growth against solvent"] = [share(row["growth"]) for row in rows]
     numeric = range(len(columns))
     if campaign.has_model:
         columns["Call"] = [_call(row, colours) for row in rows]

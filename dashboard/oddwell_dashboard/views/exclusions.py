@@ -69,16 +69,15 @@ def offer_acceptance(run: RunView, plate: str) -> None:
     _ask_why(run, of_plate(plate), "Accept plate", "It then counts, though it failed", action)
 
 
-def show(run: RunView, said: SetAside, noun: str) -> None:
+def show(run: RunView, said: SetAside) -> None:
     """Who did it and why, with a button that takes it back."""
-    verb, when = "Accepted" if said.is_acceptance else "Excluded", said.created_at
+    verb = "Accepted" if said.is_acceptance else "Excluded"
+    when = markup.muted(f"({moment(said.created_at, run.assay.timezone)})")
     line = Markup('<p class="said"><b>{} by {}:</b> {} {}</p>')
-    st.html(
-        line.format(verb, said.author, said.reason, markup.muted(moment(when, run.assay.timezone)))
-    )
+    st.html(line.format(verb, said.author, said.reason, when))
     st.button(
-        f"Take back the {noun}'s {'acceptance' if said.is_acceptance else 'exclusion'}",
-        f"take-back-{run.id}-{_target(said)}-{when}",
+        "Take back",
+        f"take-back-{run.id}-{_target(said)}-{said.created_at}",
         icon=":material/undo:",
         type="tertiary",
         on_click=_click,

@@ -57,7 +57,7 @@ def _show_image(image: CalledImage, colours: dict[str, str]) -> None:
 def _offer_exclusion(run: RunView, image: CalledImage, said: Standing) -> None:
     target = exclusions.of_image(image.id)
     if target in said:
-        exclusions.show(run, said[target], "image")
+        exclusions.show(run, said[target])
     elif not image.excluded:
         exclusions.offer_exclusion(run, target, "image")
 

@@ -89,7 +89,7 @@ def _show_verdict(run: RunView, plate: PlateView, said: Standing) -> None:
         )
     if own:
         with st.container(horizontal=True, vertical_alignment="center"):
-            exclusions.show(run, own, "plate")
+            exclusions.show(run, own)
 
 
 def _show_plate(
@@ -134,7 +134,7 @@ def _show_well(
             exclusions.offer_exclusion(run, target, "well")
     if target in said:
         with st.container(gap=None):
-            exclusions.show(run, said[target], "well")
+            exclusions.show(run, said[target])
     facts: dict[str, object] = {"Treatment": plate_grid.treatment(well)}
     facts["Conditions"] = conditions_text(well.conditions)
     facts["Left out"] = None if target in said else well.excluded

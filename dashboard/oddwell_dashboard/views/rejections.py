@@ -34,9 +34,9 @@ def show(runs: list[RunView]) -> None:
             "A point for each", UNITS, "each", default=usual, label_visibility="collapsed"
         )
     st.caption(
-        "The share of usable images that were novel or ambiguous. The promise is for known "
-        "phenotypes, so new ones rightly lift a plate above it. **Control wells that stay above "
-        "it mean drift**: check the imaging, or label some of them and refit."
+        "The share of usable images, of all time points, that were novel or ambiguous. The promise "
+        "is for known phenotypes, so new ones rightly lift a plate above it. **Control wells that "
+        "stay above it mean drift**: check the imaging, or label some of them and refit."
     )
     rows, days = [], []
     points = list(islice(_points(runs, unit == "plate"), MOST_POINTS))[::-1]
