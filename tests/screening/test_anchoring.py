@@ -123,6 +123,25 @@ def test_a_dim_stain_a_cleared_well_and_a_dark_frame_are_told_apart(lab, tmp_pat
     assert wells.coverage["clear"].max() < 0.01 < wells.coverage["known"].min()
 
 
+def test_a_compound_that_kills_at_its_top_dose_is_named_by_the_shape_below_it(lab, tmp_path):
+    wells = {look: [drawn(look)] * 4 + [cleared] * 2 for look in (NEW, SOLVENT)}
+
+    def dose(compound, number):
+        return {"dose": "" if compound == "DMSO" else 3 ** ((number - 1) // 2)}
+
+    given = plate(tmp_path / "p", {"DMSO": USUAL["DMSO"]} | wells, columns=dose)
+    run = Screened(lab, screen(lab, **given))
+    top = answers(lab, run.run)[1].query("dose == 9")
+    assert top["mode"].to_dict() == {NEW: "novel", SOLVENT: "no growth"}
+    assert set(top.growth_effect) == {"cleared"} and top.hit_rank.dropna().to_dict() == {NEW: 1}
+    run.label(run.row("B")[:8], NEW)
+    Client(lab.settings.home).refit(ASSAY)
+    later = screen(
+        lab, **plate(tmp_path / "q", {"DMSO": USUAL["DMSO"]} | wells, seed=1, columns=dose)
+    )
+    assert set(answers(lab, later)[1]["mode"][NEW]) == {NEW}
+
+
 @pytest.mark.parametrize("controls", [0, 1, 8])
 def test_one_plates_exposure_changes_nothing(lab, tmp_path, controls):
     second, found = USUAL | {"DMSO": USUAL["DMSO"][:controls]}, []

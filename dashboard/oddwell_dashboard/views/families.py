@@ -32,10 +32,9 @@ def show(campaign: Campaign) -> None:
     mapped, similarities = campaign.looks.matrix(actives[:MOST_MAPPED])
     if len(mapped) > 1:
         chart = similarity_chart(mapped, similarities, min(MAP_CELL * len(mapped), MAP_SIDE))
-        # Streamlit would squeeze the names into the map's side, and takes no padding as a number.
-        room = {"autosize": {"type": "pad"}, "padding": {"left": 24, "top": 8}}
+        # Streamlit would squeeze the names into the map's side.
         st.vega_lite_chart(
-            spec=chart | room,
+            spec=chart | {"autosize": {"type": "pad"}},
             width="content",
             alt="The similarity of each active to each other",
         )

@@ -6,7 +6,7 @@ import streamlit as st
 
 from oddwell.intake.platemaps import attach_platemap
 from oddwell.plates.comparisons import Comparisons, plan_comparisons
-from oddwell.plates.conditions import NO_CONDITION, other_columns
+from oddwell.plates.conditions import still_chosen
 from oddwell.plates.platemap import PlateMap, read_platemap
 from oddwell.results.assays import VersionView
 from oddwell.results.calls import changes
@@ -14,7 +14,7 @@ from oddwell.results.runs import RunView
 from oddwell.results.wells import chosen_conditions
 from oddwell.screening import runs
 from oddwell.terms import Purpose, RunState
-from oddwell.wording import counted, gist
+from oddwell.wording import counted
 from oddwell_dashboard import shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.markup import chip, table
@@ -94,8 +94,7 @@ def _plan(run: RunView, platemap: PlateMap, chosen: list[str] | None) -> Compari
     """A choice that was made for the run's last map holds for this one."""
     treatments = [one for plate in run.plates() for one in platemap.wells(plate.name).values()]
     if chosen is None and (earlier := chosen_conditions(run)) is not None:
-        present = set(map(gist, other_columns(treatments)))
-        chosen = [name for name in earlier if gist(name) in present] or [NO_CONDITION]
+        chosen = still_chosen(earlier, treatments)
     return plan_comparisons(treatments, chosen)
 
 

@@ -17,7 +17,6 @@ BACKED_DEVIATIONS = 1.0  # or where it and its replicates do so together
 LEAST_PROGRESS = 0.25  # towards a series' whole new effect, for a well to be called new
 LEAST_RATIO_SPREAD = 0.05
 STOPPED_BELOW, CLEARED_BELOW = 0.2, 0.02  # of the solvent's coverage
-GROWING_ABOVE = 0.4  # with less, a well has too little in it to show a shape
 SHAPE_CHANCE = 0.01
 MOST_IN_SERIES = 400  # wells; a control on every plate is tested on a sample
 
@@ -45,6 +44,7 @@ class SeriesAnswer:
     curve: Curve | None = None
     growth: Growth | None = None
     is_new: bool = False  # it has a shape that no blend explains; lack of growth is none
+    has_one_look: bool = True  # not if it also stops growth in a way that no blend explains
 
     @property
     def active(self) -> bool | None:
@@ -82,7 +82,7 @@ def answer_wells(
         rows = np.arange(start, min(start + 100, len(answers)))
         _measure(screen, rows, answers[start : start + 100], false_reject)
     for one in series:
-        if one.screen is screen and one.likeness and len(one.rows) > 1:
+        if one.screen is screen and one.likeness and one.has_one_look and len(one.rows) > 1:
             _follow_series(one, [answers[row] for row in one.rows])
     return answers
 
@@ -99,35 +99,46 @@ def _doses(answer: SeriesAnswer) -> np.ndarray:
 
 def _describe(answer: SeriesAnswer) -> None:
     screen, doses = answer.screen, _doses(answer)
-    effects = screen.effects(answer.rows)
-    if answer.active and answer.evidence:
-        growth, same = screen.growth(answer.rows), np.equal.outer(*[np.nan_to_num(doses)] * 2)
-        growth = np.array([np.median(growth[replicates]) for replicates in same])
-        if growth.min() < STOPPED_BELOW:
-            answer.growth = Growth.CLEARED if growth.min() < CLEARED_BELOW else Growth.STOPPED
-        if screen.known:
-            answer.likeness = screen.likeness(answer.rows, answer.evidence)
-            answer.is_new = answer.likeness.is_new
-        if answer.is_new and answer.growth:
-            shape = _new_shape(answer, growth)
-            answer.is_new, answer.likeness = shape is not None, shape or answer.likeness
     if (doses > 0).any():
-        answer.curve = _curve(answer, effects, doses)
+        answer.curve = _curve(answer, screen.effects(answer.rows), doses)
+    if not (answer.active and answer.evidence):
+        return
+    growth, same = screen.growth(answer.rows), np.equal.outer(*[np.nan_to_num(doses)] * 2)
+    growth = np.array([np.median(growth[replicates]) for replicates in same])
+    if growth.min() < STOPPED_BELOW:
+        answer.growth = Growth.CLEARED if growth.min() < CLEARED_BELOW else Growth.STOPPED
+    if screen.known:
+        answer.likeness = screen.likeness(answer.rows, answer.evidence)
+        if _is_emptier_than_known(screen, growth.min()):
+            answer.likeness = answer.likeness._replace(surprise=np.inf)
+        answer.is_new = answer.likeness.is_new
+    if answer.is_new and answer.growth:
+        answer.is_new, answer.has_one_look = False, False
+        _describe_shape(answer, growth)
 
 
-def _new_shape(answer: SeriesAnswer, growth: np.ndarray) -> Likeness | None:
-    """That of a series' wells that still grow, if they show more than a part of its stopping."""
-    screen, growing = answer.screen, growth > GROWING_ABOVE
-    assert screen.own
-    if not growing.any():
-        return None
+def _is_emptier_than_known(screen: Screen, growth: float) -> bool:
+    """An empty well is nearest to the sparsest phenotype, but does not show it."""
+    least = np.exp(screen.blends.amounts.min(initial=0)) if screen.blends else 1
+    return bool(growth < CLEARED_BELOW and least > 2 * CLEARED_BELOW)
+
+
+def _describe_shape(answer: SeriesAnswer, growth: np.ndarray) -> None:
+    """By a series' wells that still grow, if they show more than a part of its stopping."""
+    screen, growing = answer.screen, np.flatnonzero(growth >= STOPPED_BELOW)
+    assert screen.own and screen.blends
+    if not len(growing):
+        return
     rows = answer.rows[growing]
     effects, doses = screen.own.whiten(screen.effects(rows)), _doses(answer)[growing]
     evidence = screen.own.noise.test_series(effects, screen.errors(rows), doses)
     # Of the stopped wells, those that hold most are the least unlike the growing ones.
     stopped = growth == growth[growth < STOPPED_BELOW].max()
     likeness = screen.likeness(rows, evidence, answer.rows[stopped])
-    return likeness if evidence.p_value < SHAPE_CHANCE and likeness.is_new else None
+    is_only_stopping = likeness.blend.nearest == len(screen.blends.directions)
+    if evidence.p_value < SHAPE_CHANCE and (likeness.is_new or not is_only_stopping):
+        answer.likeness, answer.is_new = likeness, likeness.is_new
+        answer.evidence = evidence._replace(rows=growing[evidence.rows])
 
 
 def _curve(answer: SeriesAnswer, effects: np.ndarray, doses: np.ndarray) -> Curve:
@@ -180,6 +191,9 @@ def _measure(
             left = effect @ effect - blend.explained - blend.allowance
             answer.p_value = float(known.noise.p_value(left / variance))
             answer.is_new, answer.nearest = answer.p_value < false_reject / 3, SOLVENT
+            answer.is_new |= _is_emptier_than_known(
+                screen, 1 if answer.growth is None else answer.growth
+            )
             if (nearest := blend.nearest) is not None:
                 direction = blends.directions[nearest]
                 spread = np.sqrt(np.mean((known.differences @ direction) ** 2) * variance)

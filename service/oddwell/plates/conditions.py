@@ -82,6 +82,12 @@ def other_columns(treatments: Iterable[Treatment]) -> list[str]:
     return columns
 
 
+def still_chosen(earlier: Sequence[str], treatments: Sequence[Treatment]) -> list[str]:
+    """What remains of a choice that was made for another map of the same run."""
+    present = set(map(gist, other_columns(treatments)))
+    return [name for name in earlier if gist(name) in present] or [NO_CONDITION]
+
+
 def structure_of(extra: Mapping[str, str] | None) -> str | None:
     """The compound's SMILES, if a column gives it."""
     return _stated(extra, STRUCTURE)

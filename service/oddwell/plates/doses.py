@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from oddwell.errors import InputError
 
@@ -30,6 +31,7 @@ def _unit_key(text: str) -> str:
 UNITS = {_unit_key(unit): unit for unit in (*MOLAR, *MASS, "%")}
 
 
+@lru_cache(maxsize=256)
 def known_unit(text: str) -> str | None:
     """The usual spelling of a unit: `µM` for `uM`, `μM`, `um` or `µmol/L`."""
     return UNITS.get(_unit_key(text))

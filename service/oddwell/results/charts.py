@@ -116,7 +116,7 @@ def similarity_chart(series: Sequence[Series], similarities: np.ndarray, side: i
         "width": side,
         "height": side,
         "layer": layers,
-        "padding": 24,
+        "padding": {"left": 24, "right": 24, "top": 8},
         "config": {"legend": {"offset": 80}},
     }
 

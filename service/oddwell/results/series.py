@@ -85,6 +85,9 @@ def pool_series(
     names = runs[lead.run_id].assay.names
     nearest = [(names[id_], name, cosine) for id_, name, cosine in lead.nearest or ()]
     counted = concluded.judged or [concluded.lead]
+    evidence = lead.hit_evidence
+    if evidence and len(counted) > 1:
+        evidence = f"In {runs[lead.run_id].name}: {evidence[0].lower()}{evidence[1:]}"
     return view_of(
         Series,
         lead,
@@ -96,6 +99,7 @@ def pool_series(
         curve=pool_curves(
             [curves[t.id] for t in concluded.agreeing if t.id in curves], lead.active
         ),
+        hit_evidence=evidence,
         retest=concluded.retest,
         runs=[
             RunResult(

@@ -200,7 +200,9 @@ def _call(known: Knowledge, answer: WellAnswer, is_cleared: bool) -> dict[str, A
 def _called_again(wells: pd.DataFrame, done: Pass, run: RunView) -> pd.DataFrame:
     """The wells as they will be once the new calls are stored."""
     wells, names = wells.copy(), run.assay.names
-    own = [done.calls.get(key) for key in zip(wells.well_id, wells.timepoint, strict=True)]
+    keys = list(zip(wells.well_id, wells.timepoint, strict=True))
+    wells["growth"] = np.array([done.wells.get(key, {}).get("growth") for key in keys], float)
+    own = [done.calls.get(key) for key in keys]
     changed = np.array([call is not None for call in own], bool)
     wells.loc[changed, "outcome"] = [str(call["outcome"]) for call in own if call]
     wells.loc[changed, "phenotype"] = [names[call["nearest_id"]] for call in own if call]

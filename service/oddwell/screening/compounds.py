@@ -10,7 +10,7 @@ import pandas as pd
 from sqlalchemy import select
 from sqlalchemy.orm import aliased
 
-from oddwell.analysis.answers import SeriesAnswer
+from oddwell.analysis.answers import STOPPED_BELOW, SeriesAnswer
 from oddwell.analysis.compounds import rank_hits
 from oddwell.analysis.treatments import CONTROLS
 from oddwell.ledger.lookup import read_rows
@@ -49,7 +49,7 @@ def compound_rows(
     by_calls = [
         number
         for number, row in rows.items()
-        if row["active"] is not False and row["unexplained"] is None and not row["growth_effect"]
+        if row["active"] is not False and row["unexplained"] is None
     ]
     if run.version_id and by_calls:
         _mark_hits_by_calls(run, wells[wells.series.isin(by_calls)], rows)
@@ -147,7 +147,8 @@ def _mark_hits_by_blends(series: Sequence[SeriesAnswer], wells: pd.DataFrame, ro
 
 def _mark_hits_by_calls(run: RunView, wells: pd.DataFrame, rows: Rows) -> None:
     """Also gives each active series among `wells` its mode: the commonest changed call."""
-    hits = {(h.compound, h.conditions, h.timepoint): h for h in rank_hits(wells).itertuples()}
+    ranked = rank_hits(wells[~(wells.growth < STOPPED_BELOW)])  # lack of growth is no new shape
+    hits = {(hit.compound, hit.conditions, hit.timepoint): hit for hit in ranked.itertuples()}
     ids = {name: id_ for id_, name in run.assay.names.items()}
     changed = wells[wells.excluded.isna() & wells.phenotype.notna()]
     changed = changed[changed.phenotype != Results(run).solvent]

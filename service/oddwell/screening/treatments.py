@@ -10,6 +10,7 @@ from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import lock_run, read_value
 from oddwell.ledger.tables import Image, PlateWell, Run
 from oddwell.plates.comparisons import plan_comparisons
+from oddwell.plates.conditions import still_chosen
 from oddwell.plates.treatments import Treatment
 from oddwell.results.runs import on_plates_of
 from oddwell.results.series import write_conditions
@@ -28,8 +29,7 @@ def sort_wells(session: Session, run: Run, chosen: Sequence[str] | None = None) 
     wells = session.execute(query.order_by(PlateWell.id)).all()
     given = [Treatment(w.compound, w.dose, w.dose_unit, w.role, extra=w.extra or {}) for w in wells]
     if not chosen and run.conditions_are_chosen:
-        present = {gist(name) for one in given for name in one.extra}
-        chosen = [name for name in run.conditions or () if gist(name) in present] or ["none"]
+        chosen = still_chosen(run.conditions or (), given)
     plan = plan_comparisons(given, chosen)
     names = run.conditions = list(plan.conditions)
     run.conditions_are_chosen = bool(chosen)
