@@ -38,6 +38,11 @@ class Growth(StrEnum):
 NO_GROWTH = "no growth"  # the call and mode of such an effect, unless a phenotype explains it
 
 
+# The time point of a series from a run with no time series. It is kept apart from the start of one,
+# sorts after its end, and is 0 again modulo itself.
+END_POINT = 10**15
+
+
 class Retest(StrEnum):
     """What other runs say of a compound that was active in one."""
 

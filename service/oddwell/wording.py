@@ -1,10 +1,13 @@
 """Counts and lists as messages give them, and names as people spell them."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from itertools import islice
+
+from oddwell.terms import END_POINT
 
 EXAMPLES = 8
 LONGEST_NAME = 200
@@ -38,6 +41,15 @@ def storable(text: str) -> str:
 def gist(name: str) -> str:
     """The same for spellings that differ only in case, spacing, encoding or a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".").split())
+
+
+def compound_gist(name: str) -> str:
+    """As `gist`, and the same for `AB-12`, `AB 12` and `AB12`."""
+    return re.sub(r"(?<=[^\W\d_])[-_ ](?=\d)", "", gist(name))
+
+
+def time_text(timepoint: int) -> str:
+    return "end point" if timepoint == END_POINT else f"time point {timepoint}"
 
 
 def dose_text(dose: float, unit: str, digits: int = 4) -> str:

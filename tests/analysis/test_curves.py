@@ -58,3 +58,10 @@ def test_noise_does_not_pass_for_a_response():
     effects, noise = np.random.default_rng(0).normal(size=(2, 16, 1000))
     assert abs(responses(effects, DOSES, noise).mean()) < 1.5
     assert np.linalg.norm(effects, axis=1).mean() > 30
+
+
+def test_a_faint_shift_at_every_dose_is_no_proof_of_potency():
+    doses = 30 / 3.0 ** np.arange(8)
+    faint = np.array([2.2, 1.1, 2.4, 1.5, 2.2, 0.3, 1.2, 1.0])
+    assert fit_curve(doses, faint, "µM", True).text == "No EC50: no steady change with dose"
+    assert fit_curve(doses, faint + 10, "µM", True).text.startswith("EC50 below the lowest dose")

@@ -81,10 +81,14 @@ def test_the_false_discovery_rate_holds(design):
     assert np.mean(found) > 0.9
 
 
-def test_one_spoilt_well_makes_no_active():
-    spoilt = screen([0 * FIRST] * 3)
-    spoilt.profiles[8] += 3 * NEW
-    assert [answer.active for answer in answer_series([spoilt])] == [False] * 3
+@pytest.mark.parametrize("doses", [DOSES, [10]])
+def test_one_spoilt_well_makes_no_active(doses):
+    found = []
+    for seed in range(20):
+        spoilt = screen([0 * FIRST] * 3, doses=doses, seed=seed)
+        spoilt.profiles[8] += 30 * NEW
+        found.append(answer_series([spoilt])[0].active)
+    assert sum(found) <= 1
 
 
 def test_without_solvent_activity_is_not_judged_but_potency_is():

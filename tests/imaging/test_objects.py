@@ -131,3 +131,14 @@ def test_real_spores_are_counted_to_within_a_fifth(real_data):
         count, _ = measure_objects(read_image(source, ("red", "green", "blue"), "max"))
         errors.append(abs(count / row.spores - 1))
     assert np.median(errors) <= 0.2
+
+
+@pytest.mark.parametrize("noise", [1.5, 3, 4, 7])
+@pytest.mark.parametrize("spots", [0, 1])
+def test_the_noise_of_a_nearly_empty_eight_bit_field_covers_nothing(noise, spots):
+    for seed in range(4):
+        field = np.tile(170 + 10 * np.linspace(-1, 1, 896), (896, 1))
+        field[400 : 400 + 12 * spots, 400:450] -= 50
+        field += np.random.default_rng(seed).normal(0, noise, field.shape)
+        found = measure_objects(field.astype(np.uint8)[None])
+        assert found.count == spots and found.coverage < 0.003

@@ -7,6 +7,8 @@ from oddwell import Client
 from oddwell.errors import InputError, NotFoundError
 from oddwell.intake.assays import Imaging
 from oddwell.ledger.database import Ledger
+from oddwell.results.campaign import campaign_of
+from oddwell.results.exclusions import notes_on
 from oddwell.results.runs import run_view
 from oddwell.review.labelling import undo
 from oddwell.settings import Settings
@@ -123,3 +125,17 @@ def test_a_mistaken_exclusion_is_refused_whole(anchored, tmp_path):
         with pytest.raises(error, match=words):
             client.exclude(run, reason, **target)
     assert client.decisions(run).excluded.isna().all()
+
+
+def test_an_exclusion_follows_its_images_into_another_run(anchored, tmp_path):
+    given, client = plate(tmp_path / "p", USUAL), Client(anchored.settings.home, author="Ada")
+    earlier, run = screen(anchored, name="earlier", **given), screen(anchored, name="p", **given)
+    client.exclude(run, "fibres", wells=["E01", "E02", "E03"])
+    later = screen(anchored, name="later", **given)
+    for other in (earlier, later):
+        table = by_compound(anchored, other)
+        assert table.excluded["new"] == "Excluded in run p by Ada: fibres"
+        assert table.hit_rank.isna().all()
+    assert "6 images excluded in another run" in notes_on(campaign_of(anchored, ASSAY))[-1]
+    client.exclude(run, wells=["E01", "E02", "E03"], undo=True)
+    assert by_compound(anchored, later).hit_rank["new"] == 1

@@ -6,12 +6,13 @@ import tifffile
 
 from oddwell.errors import InputError
 from oddwell.intake.platemaps import attach_platemap
-from oddwell.results.campaign import Campaign
+from oddwell.results.campaign import Campaign, campaign_of
 from oddwell.results.charts import time_chart
 from oddwell.results.runs import run_view
+from oddwell.results.series import most_telling
 from oddwell.simulation.fields import draw_field
-from tests.support.lab import NEW, SIZE, compounds, decisions, drain, screen, write_table
-from tests.support.plates import KNOWN, OTHER, SOLVENT, drawn, plate
+from tests.support.lab import ASSAY, NEW, SIZE, compounds, decisions, drain, screen, write_table
+from tests.support.plates import KNOWN, OTHER, SOLVENT, USUAL, drawn, plate
 
 
 def two_strains(folder, mutant=OTHER):
@@ -88,3 +89,31 @@ def test_a_well_is_judged_by_the_solvent_of_its_time_point(anchored, tmp_path):
     assert table.replicates["stopper"].tolist() == [3] * 3
     course = time_chart(Campaign([run_view(anchored, run)]).series(["stopper"]))
     assert [point["time"] for point in course["data"]["values"]] == [1, 2, 3]
+
+    end_point = screen(
+        anchored, **plate(tmp_path / "p", {"DMSO": USUAL["DMSO"], "stopper": USUAL["known"]})
+    )
+    series = Campaign([run_view(anchored, one) for one in (run, end_point)]).series(["stopper"])
+    assert most_telling(series).runs[0].run == end_point and time_chart(series) == course
+    assert compounds(anchored, run, end_point).query(
+        "compound == 'stopper'"
+    ).timepoint.tolist() == [1, 2, 3, 0]
+
+
+def test_a_condition_of_earlier_runs_stays_one_where_it_has_one_value(anchored, tmp_path):
+    def week(name, bugs, spelling):
+        wells = {f"{one}/{bug}": [drawn(SOLVENT)] * 3 for one in ("DMSO", spelling) for bug in bugs}
+
+        def columns(well, _):
+            return dict(zip(("compound", "Bug"), well.split("/"), strict=True))
+
+        return screen(anchored, **plate(tmp_path / name, wells, seed=len(name), columns=columns))
+
+    runs = [week("a", ["WT"], "AB-1"), week("bb", ["WT", "R"], "AB 1"), week("ccc", ["WT"], "ab1")]
+    table = compounds(anchored, *runs).query("role == 'sample'")
+    assert dict(zip(table.Bug.fillna(""), table.replicates, strict=True)) == {
+        "": 3,
+        "R": 3,
+        "WT": 6,
+    }
+    assert campaign_of(anchored, ASSAY).mixed_conditions.startswith("Bug is no condition of a,")

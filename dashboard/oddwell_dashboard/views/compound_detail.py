@@ -11,8 +11,8 @@ from oddwell.results import findings
 from oddwell.results.campaign import Campaign
 from oddwell.results.pictures import MOST_DOSES, dose_strip
 from oddwell.results.series import Match, RunResult, Series, most_telling
-from oddwell.terms import Role
-from oddwell.wording import counted
+from oddwell.terms import END_POINT, Role
+from oddwell.wording import counted, time_text
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.text import plain
 from oddwell_dashboard.views import curve, doses
@@ -56,7 +56,11 @@ def _choose(series: Sequence[Series]) -> Series:
     assert lead
     own = settings[shell.choose_if_several("Conditions", list(settings), "under", width=260)]
     time = lead.timepoint if lead.timepoint in own else max(own)
-    return own[shell.choose_if_several("Time point", sorted(own), "at", default=time, width=110)]
+    return own[
+        shell.choose_if_several(
+            "Time point", sorted(own), "at", default=time, width=150, format_func=time_text
+        )
+    ]
 
 
 def _link_to_well(wells: pd.DataFrame) -> None:
@@ -65,7 +69,9 @@ def _link_to_well(wells: pd.DataFrame) -> None:
     for well in wells.sort_values(order, ascending=False)[:1].to_dict("records"):
         which = "first" if pd.isna([well["activity"], well["novelty"]]).all() else "most changed"
         place = {name: well[name] for name in ("run", "plate", "well")}
-        shell.page_link("plates", f"See its {which} well", time=well["timepoint"], **place)
+        shell.page_link(
+            "plates", f"See its {which} well", time=well["timepoint"] % END_POINT, **place
+        )
 
 
 def _hypothesis(

@@ -13,7 +13,7 @@ from oddwell.results.campaign import Campaign
 from oddwell.results.doses import wells_of
 from oddwell.results.findings import doses_of
 from oddwell.results.series import Series, most_telling
-from oddwell.wording import counted, gist
+from oddwell.wording import compound_gist, counted, time_text
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import DOSE_CALLS, call_colours
 from oddwell_dashboard.views import compound_detail, doses, parts
@@ -58,7 +58,7 @@ def show(campaign: Campaign) -> None:
     if not page:
         return
     # A link may name a compound of another page.
-    asked = gist(st.query_params.get("compound", ""))
+    asked = compound_gist(st.query_params.get("compound", ""))
     series: dict[str, list[Series]] = defaultdict(list)
     for one in campaign.series([*page, *filter(None, [asked])]):
         series[one.key[0]].append(one)
@@ -67,7 +67,7 @@ def show(campaign: Campaign) -> None:
     if asked in series:
         st.query_params["compound"] = series[asked][0].compound
     leads = sorted((own[0] for own in series.values()), key=lambda one: one.is_control)
-    picked = gist(shell.recall("compound", [one.compound for one in leads]))
+    picked = compound_gist(shell.recall("compound", [one.compound for one in leads]))
     # A control is on every plate, so its wells are read only when it is picked.
     read = [
         one for name, own in series.items() for one in own if name == picked or not one.is_control
@@ -104,7 +104,7 @@ def _table(
             has_calls = campaign.has_model and not one.is_control
             called = doses_of(one, summary)[: doses.MOST_DOSES * has_calls].to_dict("records")
             seen |= {call for row in called for call in (row["call"], *doses.votes(row, colours))}
-            about = [setting, f"time point {one.timepoint}" * has_times, "control" * one.is_control]
+            about = [setting, time_text(one.timepoint) * has_times, "control" * one.is_control]
             name = Markup("<b>{}</b>").format(one.compound)
             title = markup.lines(name, " · ".join(filter(None, about)), _strip(called, colours))
             pick = f"{' '.join(series[0].compound.split())}\t{one.timepoint}\t{setting}"

@@ -6,7 +6,7 @@ from oddwell.results.campaign import Campaign
 from oddwell.results.charts import similarity_chart
 from oddwell.results.findings import Family, families_of
 from oddwell.results.report.writing import MAP_SIDE, MOST_LISTED, MOST_MAPPED
-from oddwell.wording import EXAMPLES, some
+from oddwell.wording import EXAMPLES, some, time_text
 from oddwell_dashboard import markup, shell
 from oddwell_dashboard.views import parts
 
@@ -21,7 +21,9 @@ def show(campaign: Campaign) -> None:
         st.info("There are no families, because no compound is active.", icon=":material/info:")
         return
     if len(times := sorted({one.timepoint for one in actives})) > 1:
-        time = shell.choose("Time point", times, "time", default=times[-1], width=110)
+        time = shell.choose(
+            "Time point", times, "time", default=times[-1], width=150, format_func=time_text
+        )
         actives = [one for one in actives if one.timepoint == time]
     families = sorted(families_of(actives), key=lambda family: bool(family.like))
     body = st.container()

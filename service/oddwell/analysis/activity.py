@@ -13,6 +13,7 @@ SHARED_BY_POSITION = 0.5
 CHANCE_EXCESS = 0.2  # so much of it can appear by chance
 TOP_DOSES = (1, 2, 3, 4, 6, 8, 12)
 OVERLAP = 2 / 3  # those sets share wells, so each counts as less than a test of its own
+LONGEST_WELL = 1.5  # times the next
 LEAST_SPREAD = 0.05  # of the logarithm of a well's squared distance
 
 
@@ -65,8 +66,8 @@ class Noise:
     def test(self, effects: np.ndarray, errors: np.ndarray, rows: np.ndarray) -> Evidence:
         """Whether some of a series' `effects` (n, D), whose noise has covariance `errors`, agree.
 
-        A squared length is mostly noise. The product of two replicates is not, and one spoilt
-        well cannot make it large (Chen and Qin 2010). One well alone has only its length.
+        A squared length is mostly noise. The product of two replicates is not (Chen and Qin
+        2010). One well alone has only its length.
         """
         own, shared = effects[rows], errors[np.ix_(rows, rows)]
         products, count = own @ own.T, len(rows)
@@ -89,9 +90,19 @@ class Noise:
         top = levels.max()
         sets = {tuple(np.flatnonzero(levels > top - count)) for count in (*TOP_DOSES, top + 1)}
         sets |= {tuple(np.flatnonzero(levels <= (top - 1) // 2))} - {()}
-        tests = [self.test(effects, errors, np.array(rows)) for rows in sorted(sets)]
+        each = (np.array(rows) for rows in sorted(sets))
+        tests = [self.test(_tamed(effects, rows), errors, rows) for rows in each]
         best = min(tests, key=lambda one: (max(one.p_value, 1e-300), -one.energy / one.error))
         return best._replace(p_value=min(best.p_value * max(OVERLAP * len(tests), 1), 1.0))
+
+
+def _tamed(effects: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """With the longest of some rows held near the next: its length multiplies the others' noise."""
+    lengths, tamed = np.linalg.norm(effects[rows], axis=1), effects.copy()
+    if len(rows) > 1:
+        most = LONGEST_WELL * np.sort(lengths)[-2]
+        tamed[rows] *= np.minimum(most / lengths.clip(min=1e-9), 1)[:, None]
+    return tamed
 
 
 def q_values(p_values: np.ndarray) -> np.ndarray:

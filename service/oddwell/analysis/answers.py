@@ -150,7 +150,12 @@ def _curve(answer: SeriesAnswer, effects: np.ndarray, doses: np.ndarray) -> Curv
     unit, seen = wells.dose_unit.iloc[0], dosed & ~np.asarray(wells.get("is_cleared", False))
     seen = seen if seen.any() else dosed
     looks = space.whiten(effects[seen]) if space else effects[seen]
-    along = responses(looks, doses[seen], space.differences if space else None)
+    if space and len(looks) > 1:
+        errors = answer.screen.errors(answer.rows[seen])
+        shared = errors[np.triu_indices(len(looks), 1)].mean() * space.noise.energy
+        along = responses(looks, doses[seen], space.differences, shared)
+    else:
+        along = responses(looks, doses[seen], None)
     curve = fit_curve(doses[seen], along, unit, answer.active)
     if not (space and answer.evidence and answer.active and answer.screen.signals):
         return curve

@@ -16,6 +16,7 @@ USUAL_SLOPE, SLOPE_SPREAD = 1.3, 0.6  # a prior on its logarithm, which a few do
 MIDPOINTS, REACH = 81, 2.5  # the grid goes this far past the doses, in natural logarithms
 SOLVENT_WEIGHT = 8  # in wells: how firmly the solvent holds one end of the curve at zero
 LEAST_RISE = 3.0  # in deviations of a well, where no solvent has shown the compound to be active
+WIDEST_INTERVAL = 500  # fold: an EC50 that is less sure says nothing
 MOST_DOUBT = 0.3  # the chance that a midpoint said to lie below the doses does not
 
 
@@ -109,15 +110,22 @@ def fit_curve(doses: np.ndarray, responses: np.ndarray, unit: str, active: bool 
         status = ABOVE
     elif middle < lowest:
         status = BELOW
+    if status == BELOW and active and top < LEAST_RISE:  # so faint a shift shows no plateau
+        return Curve(*points, NO_TREND)
+    if status == FITTED and high - low > np.log(WIDEST_INTERVAL):
+        return Curve(*points, NO_TREND)
     midpoint, *interval = np.exp([middle, low, high]).tolist()
     return Curve(*points, status, midpoint, (*interval,), float(slope), float(bottom), float(top))
 
 
-def responses(effects: np.ndarray, doses: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
+def responses(
+    effects: np.ndarray, doses: np.ndarray, noise: np.ndarray | None, shared: float = 0
+) -> np.ndarray:
     """How far each of a series' wells (n, D) lies along the series' own direction.
 
     The direction is drawn without the well, or its noise would pass for an effect. It leads from
     the solvent, in deviations of the solvent's `noise` (m, D), or else from low doses to high.
+    `shared` is the squared error of the centre, which all the wells have in common.
     """
     count = len(effects)
     if count == 1:
@@ -129,17 +137,17 @@ def responses(effects: np.ndarray, doses: np.ndarray, noise: np.ndarray | None) 
         return _along(effects - effects.mean(axis=0), weights)
     # A second pass lets the doses that show the effect set its direction.
     same = np.equal.outer(*[np.nan_to_num(doses)] * 2)
-    strength = np.maximum(same @ _along(effects, others) / same.sum(axis=1), 0)
+    strength = np.maximum(same @ _along(effects, others, shared) / same.sum(axis=1), 0)
     strength += 0.01 * strength.max() + 1e-9
     direction = strength @ effects
     spread = np.sqrt(np.mean((noise @ direction) ** 2)) / (np.linalg.norm(direction) or 1)
-    return _along(effects, others * strength) / (spread or 1)
+    return _along(effects, others * strength, shared) / (spread or 1)
 
 
-def _along(effects: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _along(effects: np.ndarray, weights: np.ndarray, shared: float = 0) -> np.ndarray:
     directions = weights @ effects
     lengths = np.maximum(np.linalg.norm(directions, axis=1), 1e-12)
-    return np.einsum("ij,ij->i", effects, directions) / lengths
+    return (np.einsum("ij,ij->i", effects, directions) - shared * weights.sum(axis=1)) / lengths
 
 
 def _hill(exponent: np.ndarray) -> np.ndarray:

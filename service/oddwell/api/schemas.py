@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from oddwell.terms import Growth, Outcome, Retest
+from oddwell.terms import END_POINT, Growth, Outcome, Retest
 from oddwell.wording import LONGEST_NAME
 
 LONGEST_PATH = 4096
@@ -141,7 +141,7 @@ class Compound(BaseModel):
 
     compound: str
     conditions: dict[str, str]
-    timepoint: int
+    timepoint: Annotated[int, AfterValidator(lambda time: time % END_POINT)]
     dose_unit: str | None
     is_control: bool
     active: bool | None = Field(description="Null if it cannot be judged.")

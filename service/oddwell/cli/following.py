@@ -17,7 +17,7 @@ from oddwell.results.runs import run_view
 from oddwell.results.series import Series
 from oddwell.results.status import RunStatus, run_status
 from oddwell.screening.runs import wait_for_run
-from oddwell.terms import Outcome, Purpose, RunState
+from oddwell.terms import END_POINT, Outcome, Purpose, RunState
 from oddwell.wording import counted, percent
 
 ERRORS_SHOWN = PLATES_SHOWN = COMPOUNDS_SHOWN = 10
@@ -101,7 +101,7 @@ def show_compounds(campaign: Campaign, chosen_by: str) -> None:
         "Hit": [one.hit_rank for one in shown],
         "Compound": [one.compound for one in shown],
         "Under": [one.under for one in shown],
-        "Time point": [one.timepoint or None for one in shown],
+        "Time point": [one.timepoint % END_POINT or None for one in shown],
         "Mode": [one.mode or one.growth_effect for one in shown],
         "Family": [one.family for one in shown],
         "Retest": [one.retest if len(campaign.runs) > 1 else None for one in shown],

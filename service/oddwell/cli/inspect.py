@@ -11,7 +11,7 @@ import typer
 from oddwell.cli.options import Conditions
 from oddwell.cli.output import say, show_table
 from oddwell.terms import Role
-from oddwell.wording import counted, gist, some
+from oddwell.wording import compound_gist, counted, some
 
 if TYPE_CHECKING:
     from oddwell.plates.comparisons import Comparisons
@@ -68,7 +68,9 @@ def _report(found: "Survey", forms: list[str], plan: "Comparisons") -> None:
     if found.given_map or found.platemap:
         given = [treatment for treatment in found.treatments() if treatment]
         roles = Counter(treatment.role for treatment in given)
-        compounds = {gist(t.compound) for t in given if t.compound and t.role == Role.SAMPLE}
+        compounds = {
+            compound_gist(t.compound) for t in given if t.compound and t.role == Role.SAMPLE
+        }
         say(
             f"Plate map: {counted(len(compounds), 'compound')} in "
             f"{counted(roles[Role.SAMPLE], 'well')}, {roles[Role.NEGATIVE]} negative and "

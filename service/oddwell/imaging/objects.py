@@ -19,6 +19,7 @@ NOISE_MARGIN = 4.0  # times the noise's small steps: about five deviations of th
 SHADING_MARGIN = 0.05  # of the background's range, for what the grid misses of uneven light
 LEVELS_MARGIN, FLOAT_MARGIN = 1, 1e-4  # for rounding: in grey levels, or as a share of the light
 CLEAR = 2.0  # times the greatest of those margins: a channel with nothing stronger is empty
+NEARLY_EMPTY = 0.003  # of the frame
 OUTLINE = 0.4  # of the objects' mean contrast: blur barely moves an outline drawn this high
 LEAST_AREA = 3  # in reduced pixels
 SPECK = 0.12  # of the typical object's area: anything smaller is debris
@@ -65,6 +66,9 @@ def _segment(plane: np.ndarray) -> np.ndarray:
     # On the root, a few glaring objects do not lift Otsu's threshold above all the others.
     levels = cv2.convertScaleAbs(cv2.sqrt(_above(contrast, floor)), alpha=255 / strongest**0.5)
     _, clear = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)
+    sure = (contrast > CLEAR * floor).view(np.uint8)
+    if cv2.countNonZero(sure) < NEARLY_EMPTY * sure.size:  # Otsu's method would split the noise
+        clear = sure
     mask = contrast > max(floor, OUTLINE * cv2.mean(contrast, clear)[0])
     return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, SQUARE)
 
@@ -106,10 +110,14 @@ def _above(image: np.ndarray, floor: float) -> np.ndarray:
 
 
 def _small_step(image: np.ndarray) -> float:
-    """The lower quartile of the steps between pixels two apart, as neighbours may share noise."""
+    """The mean of the smaller half of the steps between pixels two apart.
+
+    Neighbours may share noise, and a quartile of whole grey levels would often be zero.
+    """
     rows = image[:: max(1, len(image) // NOISE_ROWS)].astype(np.float32)
     steps = np.abs(rows[:, 2:] - rows[:, :-2]).ravel()
-    return float(np.partition(steps, steps.size // 4)[steps.size // 4]) if steps.size else 0
+    half = steps.size // 2
+    return float(np.partition(steps, half)[:half].mean()) if half else 0
 
 
 def _count(mask: np.ndarray) -> int | None:

@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, select
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import ColumnElement, CompoundSelect, Select, case, or_, select, union
+from sqlalchemy.orm import Mapped, aliased, mapped_column
 
 from oddwell.ledger.columns import Base, utc_now
 from oddwell.ledger.labels import is_current
-from oddwell.ledger.tables import Image, Label, owned_by
+from oddwell.ledger.tables import Image, Label, Run, owned_by
 from oddwell.terms import LabelKind
 
 
@@ -30,30 +30,56 @@ class Exclusion(Base):
     undone_at: Mapped[datetime | None]
 
 
+STANDS = ~Exclusion.is_acceptance & Exclusion.undone_at.is_(None)
+
+
 def why_excluded(assay_id: int) -> ColumnElement[Any]:
-    """The reason why a row of `images` does not count, or NULL if it does."""
-    standing = ~Exclusion.is_acceptance & Exclusion.undone_at.is_(None)
-    said = select("Excluded by " + Exclusion.author + ": " + Exclusion.reason).where(standing)
-    places = (
-        (Image.plate_id, Exclusion.plate_id),
-        (Image.well_id, Exclusion.well_id),
-        (Image.id, Exclusion.image_id),
-    )
+    """The reason why a row of `images` does not count, or NULL if it does.
+
+    Like a label, an exclusion follows its images' content into the assay's other runs.
+    """
+    said = select("Excluded by " + Exclusion.author + ": " + Exclusion.reason).where(STANDS)
     # Each test is against a small set that is built once, so only a match looks up its reason.
     reasons = [
         (
-            own.in_(select(theirs).where(standing).correlate(None)),
+            own.in_(select(theirs).where(STANDS).correlate(None)),
             said.where(theirs == own).correlate(Image).limit(1).scalar_subquery(),
         )
-        for own, theirs in places
+        for own, theirs in _places(Image)
     ]
-    return case(*reasons, (Image.digest.in_(artefacts(assay_id)), "Labelled Artefact"))
+    twin = aliased(Image)
+    where = "Excluded in run " + Run.name + " by " + Exclusion.author + ": " + Exclusion.reason
+    elsewhere = select(where).join_from(twin, Exclusion, Exclusion.run_id == twin.run_id)
+    elsewhere = elsewhere.join(Run, Run.id == twin.run_id).where(STANDS, Run.assay_id == assay_id)
+    elsewhere = elsewhere.where(or_(*(own == theirs for own, theirs in _places(twin))))
+    elsewhere = elsewhere.where(twin.digest == Image.digest).correlate(Image).limit(1)
+    return case(
+        *reasons,
+        (Image.digest.in_(excluded_contents(assay_id, STANDS)), elsewhere.scalar_subquery()),
+        (Image.digest.in_(artefacts(assay_id)), "Labelled Artefact"),
+    )
+
+
+def excluded_contents(assay_id: int, *which: ColumnElement[bool]) -> CompoundSelect[Any]:
+    """The digests of the images that some of an assay's exclusions cover, or once did."""
+    image = aliased(Image)
+    runs = select(Run.id).filter_by(assay_id=assay_id).correlate(None)
+    own = select(image.digest).where(Exclusion.run_id.in_(runs), *which).correlate(None)
+    return union(*(own.where(mine == theirs) for mine, theirs in _places(image)))
 
 
 def artefacts(assay_id: int, *, ever: bool = False) -> Select[Any]:
     """The digests of the contents that have that label today, or have `ever` had it."""
     query = select(Label.digest).filter_by(assay_id=assay_id, kind=LabelKind.ARTEFACT)
     return (query if ever else query.where(is_current(assay_id))).correlate(None)
+
+
+def _places(image: Any) -> list[tuple[Any, Any]]:
+    return [
+        (image.plate_id, Exclusion.plate_id),
+        (image.well_id, Exclusion.well_id),
+        (image.id, Exclusion.image_id),
+    ]
 
 
 def accepted_plates(run_id: int) -> Select[Any]:

@@ -19,7 +19,7 @@ from oddwell.results.looks import Looks
 from oddwell.results.runs import RunView, list_runs
 from oddwell.results.series import Series, pool_series
 from oddwell.terms import NO_GROWTH, Outcome, Purpose, Retest, RunState
-from oddwell.wording import EXAMPLES, counted, gist, some
+from oddwell.wording import EXAMPLES, compound_gist, counted, gist, some
 
 NAMES_AT_ONCE = 2000
 STORED = CompoundAnswer.__table__.c
@@ -50,7 +50,7 @@ class Notable(NamedTuple):
 
 @dataclass(frozen=True)
 class Campaign:
-    """Compounds are named in any spelling. Lists give their `identity`, which is `gist` of that."""
+    """Compounds are named in any spelling. Lists give their `identity`, its `compound_gist`."""
 
     runs: Sequence[RunView]  # oldest first, and at least one
     left_out: Sequence[str] = ()  # a sentence for each run that was asked for but does not count
@@ -89,6 +89,18 @@ class Campaign:
             f"The runs were decided by different models, so modes and hits may differ: {each}."
         )
         return sentence if len(names) > 1 else None
+
+    @property
+    def mixed_conditions(self) -> str | None:
+        """A sentence, if some runs have a condition that others lack."""
+        names = {gist(name): name for run in self.runs for name in run.conditions or ()}
+        for key, name in names.items():
+            if lacking := [r.name for r in self.runs if key not in map(gist, r.conditions or ())]:
+                return (
+                    f"{name} is no condition of {some(lacking, len(lacking))}, so compounds there "
+                    "are not pooled with the rest. Attach a map that has it, with --condition."
+                )
+        return None
 
     @cached_property
     def overview(self) -> Overview:
@@ -147,8 +159,20 @@ class Campaign:
     def names(self, containing: str = "", limit: int | None = None, offset: int = 0) -> list[str]:
         """In alphabetical order, solvents and controls among them."""
         query = self._select(STORED.identity).distinct().order_by(STORED.identity)
-        query = query.where(STORED.identity.contains(gist(containing), autoescape=True))
+        query = query.where(STORED.identity.contains(compound_gist(containing), autoescape=True))
         return [row.identity for row in read_rows(self.ledger, query.limit(limit).offset(offset))]
+
+    def names_where(self, *, judged: bool, limit: int) -> list[str]:
+        """The first samples that no run could judge, or that were judged and never active."""
+        each = self._select(func.min(STORED.compound)).where(~STORED.is_control)
+        has_verdicts = func.count(STORED.active) > 0
+        never = func.count().filter(STORED.active) == 0
+        query = each.group_by(STORED.identity).having(
+            has_verdicts & never if judged else ~has_verdicts
+        )
+        return [
+            name for (name,) in read_rows(self.ledger, query.order_by(STORED.identity).limit(limit))
+        ]
 
     def conditions(self) -> list[str]:
         """Each set of them, as it is stored."""
@@ -159,7 +183,7 @@ class Campaign:
         """How each run that has any of them spells them, by its id."""
         query = self._select(STORED.run_id, STORED.compound).distinct()
         query, found = (
-            query.where(STORED.identity.in_(set(map(gist, compounds)))),
+            query.where(STORED.identity.in_(set(map(compound_gist, compounds)))),
             defaultdict(list),
         )
         for run_id, compound in read_rows(self.ledger, query):
@@ -180,7 +204,7 @@ class Campaign:
         self, compounds: Sequence[str], with_looks: bool = True
     ) -> Iterator[list[Series]]:
         runs = {run.id: run for run in self.runs}
-        for batch in batches(dict.fromkeys(map(gist, compounds)), NAMES_AT_ONCE):
+        for batch in batches(dict.fromkeys(map(compound_gist, compounds)), NAMES_AT_ONCE):
             query = self._select(*(column for column in STORED if column.name != "effect"))
             rows = read_rows(self.ledger, query.where(STORED.identity.in_(batch)))
             by_id, order = (

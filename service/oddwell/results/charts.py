@@ -11,6 +11,7 @@ from oddwell.analysis.controls import FAIL, GOOD_Z_PRIME, PASS, WARN
 from oddwell.analysis.curves import ABOVE, Curve
 from oddwell.results.exclusions import PlateQuality
 from oddwell.results.series import Series
+from oddwell.terms import END_POINT
 
 ACCENT, GREY = "#0B6477", "#5B6670"
 LINES = (ACCENT, "#D55E00", "#7B52AB", "#009E73", "#CC79A7", "#8C6D1F", "#56B4E9", "#22262B")
@@ -35,7 +36,7 @@ def curve_chart(series: Sequence[Series]) -> Spec | None:
     )
     doses = sorted({dose for curve in curves.values() for dose in curve.doses})
     x = _axis("dose", f"Dose ({unit})" if unit else "Dose", type="log", nice=False, padding=16)
-    x["axis"] = {"values": doses, "format": ".3~g", "labelOverlap": True}
+    x["axis"] = {"values": doses, "format": ".3~g", "labelOverlap": "greedy", "labelSeparation": 6}
     span = {"domain": {"unionWith": LEAST_SPAN}} if has_solvent else {"zero": False}
     title = "Effect (solvent deviations)" if has_solvent else "Effect (arbitrary units)"
     if len(curves) > 1 and has_solvent and (scaled := _in_percent(curves)):
@@ -62,7 +63,7 @@ def curve_chart(series: Sequence[Series]) -> Spec | None:
 
 def time_chart(series: Sequence[Series]) -> Spec | None:
     """One compound's activity over time, each point against solvent wells of that time."""
-    judged = [one for one in series if one.activity is not None]
+    judged = [one for one in series if one.activity is not None and one.timepoint != END_POINT]
     if len({one.timepoint for one in judged}) < 2:
         return None
     names = [" ".join(filter(None, (one.under, one.dose_unit))) for one in judged]

@@ -14,8 +14,8 @@ from oddwell.results.campaign import NAMES_AT_ONCE, Campaign
 from oddwell.results.decisions import Results
 from oddwell.results.runs import RunView
 from oddwell.results.series import Match, Series, conditions_gist, read_conditions, setting_of
-from oddwell.terms import REJECTIONS, Outcome
-from oddwell.wording import gist
+from oddwell.terms import END_POINT, REJECTIONS, Outcome
+from oddwell.wording import compound_gist, gist
 
 PLATES_AT_ONCE = 50
 TEXTS = ["plate", "well", "compound", "conditions", "dose_unit", "role", "outcome", "phenotype"]
@@ -75,14 +75,19 @@ def dose_pages(campaign: Campaign) -> Iterator[pd.DataFrame]:
         absent = pd.DataFrame(0.0, table.index, shares).add(table.share_novel * 0, axis=0)
         filled = table.filter(shares).combine_first(absent)[shares]
         table = pd.concat([table.drop(columns=shares, errors="ignore"), filled], axis=1)
-        yield _with_conditions(table.join(_answers(table, series)), headers)
+        table = table.join(_answers(table, series)).assign(timepoint=table.timepoint % END_POINT)
+        yield _with_conditions(table, headers)
 
 
 def series_table(series: Sequence[Series], headers: dict[str, str]) -> pd.DataFrame:
     """A row for each, with what a chemist reads first on the left."""
     first = ["active", "hit_rank", "mode", "retest", "ec50", "dose_unit", "ec50_note"]
     rows = [
-        {"compound": one.compound, "timepoint": one.timepoint, "dose_unit": one.dose_unit}
+        {
+            "compound": one.compound,
+            "timepoint": one.timepoint % END_POINT,
+            "dose_unit": one.dose_unit,
+        }
         | {headers[gist(name)]: value for name, value in one.conditions.items()}
         | _answer_columns(one, one.curve)
         | {"replicates": sum(run.wells for run in one.runs if run.is_counted)}
@@ -125,14 +130,18 @@ def _slim(run: RunView, table: pd.DataFrame) -> pd.DataFrame:
     for column in TEXTS:  # so that a million rows share a few strings
         codes, texts = pd.factorize(table[column])
         table[column] = np.array([*texts, None], object)[codes]
-    return table.assign(run=run.name, timepoint=table.timepoint.astype(int))
+    return table.assign(
+        run=run.name, timepoint=table.timepoint.astype(int) if run.is_timed else END_POINT
+    )
 
 
 def _pooled(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     wells = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
     latest = wells[::-1]
-    wells["identity"] = wells.compound.map({name: gist(name) for name in wells.compound.unique()})
-    for column, meaning in (("compound", gist), ("conditions", conditions_gist)):
+    wells["identity"] = wells.compound.map(
+        {name: compound_gist(name) for name in wells.compound.unique()}
+    )
+    for column, meaning in (("compound", compound_gist), ("conditions", conditions_gist)):
         usual: dict[str, str] = {}
         texts = {text: usual.setdefault(meaning(text), text) for text in latest[column].unique()}
         wells[column] = wells[column].map(texts).astype(object)
@@ -147,7 +156,7 @@ def _answers(doses: pd.DataFrame, series: Sequence[Series]) -> pd.DataFrame:
     units = doses.dose_unit.where(doses.dose.notna(), None)
     for place in zip(doses.compound, doses.conditions, doses.timepoint, units, strict=True):
         if place not in made:
-            one = by_key.get((gist(place[0]), setting_of(*place[1:])))
+            one = by_key.get((compound_gist(place[0]), setting_of(*place[1:])))
             curve = one.curve if one else None
             # Another series of the compound may have brought its doses to the base unit.
             curve = curve.in_base_unit() if curve and curve.unit != place[3] else curve

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import func, select
 
-from oddwell.ledger.exclusions import Exclusion, artefacts
-from oddwell.ledger.lookup import read_rows
+from oddwell.ledger.exclusions import STANDS, Exclusion, artefacts, excluded_contents
+from oddwell.ledger.lookup import read_rows, read_value
 from oddwell.ledger.tables import Image, Plate, PlateWell
 from oddwell.results.campaign import Campaign
 from oddwell.results.runs import RunView
@@ -90,8 +90,9 @@ def plate_quality(*runs: RunView) -> list[PlateQuality]:
 
 def left_out(*runs: RunView) -> list[str]:
     """A sentence for each kind of thing that does not count."""
-    labelled = select(func.count()).where(Image.digest.in_(artefacts(runs[0].assay.id)))
-    [(images,)] = read_rows(runs[0].ledger, labelled.where(Image.run_id.in_(r.id for r in runs)))
+    ids, assay_id = [run.id for run in runs], runs[0].assay.id
+    elsewhere = excluded_contents(assay_id, STANDS, Exclusion.run_id.not_in(ids))
+    images, twins = (_count(runs, digests) for digests in (artefacts(assay_id), elsewhere))
     said = [one for one in exclusions_of(*runs) if not one.is_acceptance]
     failed = [
         (plate.name or "the plate") + (f" of {run.name}" if len(runs) > 1 else "")
@@ -103,13 +104,26 @@ def left_out(*runs: RunView) -> list[str]:
         (failed, f"{counted(len(failed), 'plate')} whose controls failed: {_listed(failed)}"),
         (said, f"by exclusion, {_listed([one.what for one in said])}"),
         (images, f"{counted(images, 'image')} labelled Artefact"),
+        (twins, f"{counted(twins, 'image')} excluded in another run that holds them too"),
     ]
     return [f"Left out: {sentence}." for any_, sentence in sentences if any_]
 
 
 def notes_on(campaign: Campaign) -> list[str]:
     """What its reader must know before its answers."""
-    return [*filter(None, [campaign.mixed_versions]), *campaign.left_out, *left_out(*campaign.runs)]
+    mixed = filter(None, [campaign.mixed_versions, campaign.mixed_conditions])
+    return [*mixed, *campaign.left_out, *left_out(*campaign.runs)]
+
+
+def _count(runs: Sequence[RunView], digests: Any) -> int:
+    """Their images with those contents. With none, the images need not be gone through."""
+    query = select(func.count()).where(Image.digest.in_(digests))
+    query = query.where(Image.run_id.in_(run.id for run in runs))
+    return (
+        read_value(runs[0].ledger, query)
+        if read_value(runs[0].ledger, select(digests.exists()))
+        else 0
+    )
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -13,9 +13,9 @@ from oddwell.analysis.similarity import ALIKE
 from oddwell.plates.doses import to_base_unit
 from oddwell.results.series import Series, conditions_gist, write_conditions
 from oddwell.terms import NO_GROWTH, Outcome
-from oddwell.wording import dose_text, gist
+from oddwell.wording import compound_gist, dose_text
 
-LEAST_FOLD = 3  # between two EC50s, for conditions to be said to differ
+LEAST_FOLD = 3  # for conditions to differ; its square, if their readouts do
 CHANGED_ABOVE = 3  # in solvent deviations
 
 
@@ -81,7 +81,7 @@ def doses_of(series: Series, doses: pd.DataFrame) -> pd.DataFrame:
     """Its rows of a table from `summarise_doses` or `wells_of`."""
     unit = to_base_unit(1, series.dose_unit)[1]
     units = doses.dose_unit.map(lambda own: to_base_unit(1, own or "")[1])
-    is_own = doses.compound.map(gist) == series.key[0]
+    is_own = doses.compound.map(compound_gist) == series.key[0]
     is_own &= doses.conditions.map(conditions_gist) == conditions_gist(
         write_conditions(series.conditions)
     )
@@ -111,7 +111,9 @@ def _difference(one: Series, best: Series) -> str | None:
     here, there = one.under or "no stated condition", best.under or "no stated condition"
     if one.active is False:
         top = one.curve.in_base_unit().doses[-1] if one.curve else np.inf
-        if top < best_middle < np.inf:  # it was not tried at a dose that works elsewhere
+        # Failing to find an effect says little, unless one like the other's would have been found.
+        is_quiet = one.retest is None and (one.activity or 0) < (best.activity or 0) / LEAST_FOLD
+        if not is_quiet or (best.activity or 0) < CHANGED_ABOVE or top < best_middle < np.inf:
             return None
         reach = f" up to {dose_text(one.curve.doses[-1], one.curve.unit)}" if one.curve else ""
         return f"{one.compound} is active with {there}, but not with {here}{reach}."
@@ -121,7 +123,8 @@ def _difference(one: Series, best: Series) -> str | None:
     is_bound = not (one.curve.ec50 and best.curve and best.curve.ec50)
     times = f"{'at least ' * is_bound}{dose_text(fold, '', digits=2)} times"
     sentence = f"{one.compound} is {times} less potent with {here} than with {there}."
-    return sentence if fold >= LEAST_FOLD else None
+    is_alike = best.curve and best.curve.readout == one.curve.readout
+    return sentence if fold >= (LEAST_FOLD if is_alike else LEAST_FOLD**2) else None
 
 
 def _ec50_range(curve: Curve | None) -> tuple[float, float, float]:

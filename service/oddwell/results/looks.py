@@ -16,7 +16,7 @@ from oddwell.ledger.database import batches
 from oddwell.ledger.lookup import read_rows, read_value
 from oddwell.results.runs import RunView
 from oddwell.results.series import Match, Series
-from oddwell.wording import gist
+from oddwell.wording import compound_gist
 
 MOST_COMPARED = 1500  # of one time point; linking takes the square of this
 MOST_DIFFERENCES = 600
@@ -153,5 +153,5 @@ def _others(series: Series, matches: list[Match]) -> list[Match]:
     """Each other compound once, the most alike first."""
     best: dict[str, Match] = {}
     for match in sorted(matches, key=lambda match: -match.similarity):
-        best.setdefault(gist(match.name), match)
+        best.setdefault(compound_gist(match.name), match)
     return [match for name, match in best.items() if name != series.key[0]]

@@ -11,11 +11,11 @@ from oddwell.ledger import features
 from oddwell.ledger.answer_tables import WellAnswer
 from oddwell.ledger.exclusions import why_excluded
 from oddwell.ledger.lookup import read_rows
-from oddwell.ledger.tables import Decision, Image, PlateWell, StoredFeatures
+from oddwell.ledger.tables import Decision, Image, Plate, PlateWell, StoredFeatures
 from oddwell.results.calls import image_decided
 from oddwell.results.campaign import Campaign
 from oddwell.results.runs import RunView, on_plates_of
-from oddwell.terms import FAILED, Outcome, Role
+from oddwell.terms import END_POINT, FAILED, Outcome, Role
 from oddwell.wording import dose_text
 
 MOST_DOSES = 5
@@ -23,7 +23,7 @@ MOST_DOSES = 5
 
 class Picture(NamedTuple):
     title: str
-    place: str
+    place: str  # its plate and well
     jpeg: bytes
 
 
@@ -41,12 +41,16 @@ def dose_strip(campaign: Campaign, wells: pd.DataFrame) -> list[Picture]:
         own = wells[wells.dose == dose]
         own = own[own.plate == plate] if plate in set(own.plate) else own
         chosen.append(own.sort_values("activity").iloc[len(own) // 2])
-    time, shown = int(wells.timepoint.iloc[0]), []
+    time, shown = int(wells.timepoint.iloc[0]) % END_POINT, []
     if run.has_wells and (solvent := _solvent_beside(run, int(chosen[-1].id), time)):
-        shown.append(("Solvent", solvent.name, _thumbnail(run, solvent.id, time)))
+        shown.append(
+            ("Solvent", f"{solvent.plate} {solvent.name}", _thumbnail(run, solvent.id, time))
+        )
     for well in chosen:
         title = dose_text(well.dose, well.dose_unit or "") if well.dose else "Treated"
-        shown.append((title, well.well or "", _thumbnail(run, int(well.id), time)))
+        shown.append(
+            (title, f"{well.plate} {well.well or ''}", _thumbnail(run, int(well.id), time))
+        )
     thumbnails = [thumbnail for *_, thumbnail in shown if thumbnail]
     return [Picture(title, at, at_contrast(own, thumbnails[0])) for title, at, own in shown if own]
 
@@ -54,7 +58,8 @@ def dose_strip(campaign: Campaign, wells: pd.DataFrame) -> list[Picture]:
 def _solvent_beside(run: RunView, well_id: int, timepoint: int) -> Any:
     """The most ordinary of those that the well is judged by, from its own plate if it has any."""
     [well] = read_rows(run.ledger, select(PlateWell.__table__).filter_by(id=well_id))
-    query = select(PlateWell.id, PlateWell.name).join(WellAnswer).where(on_plates_of(run.id))
+    query = select(PlateWell.id, PlateWell.name, Plate.name.label("plate")).select_from(PlateWell)
+    query = query.join(Plate).join(WellAnswer).where(on_plates_of(run.id))
     query = query.where(PlateWell.role == Role.NEGATIVE, PlateWell.baseline == well.baseline)
     query = query.where(WellAnswer.version_id == run.version_id, WellAnswer.timepoint == timepoint)
     order = (PlateWell.plate_id != well.plate_id, WellAnswer.activity)

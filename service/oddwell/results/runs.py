@@ -46,6 +46,7 @@ class RunView:
     failure: str | None
     images: int
     notes: list[str]
+    conditions: list[str] | None  # the map's columns that are such
     author: str
     software: str
     created_at: datetime
@@ -60,6 +61,11 @@ class RunView:
         """Whether any image names its well. If none does, images are the replicates."""
         imaged = exists().where(on_plates_of(self.id), Image.well_id == PlateWell.id)
         return read_value(self.ledger, select(imaged))
+
+    @cached_property
+    def is_timed(self) -> bool:
+        timed = exists().where(Image.run_id == self.id, Image.timepoint != 0)
+        return read_value(self.ledger, select(timed))
 
     def plates(self) -> list[PlateView]:
         query = select(Plate.id, Plate.name, PlateAnswer.verdict, PlateAnswer.is_left_out)

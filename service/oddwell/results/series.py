@@ -126,6 +126,7 @@ def most_telling(series: Sequence[Series]) -> Series | None:
             bool(s.hit_rank),
             bool(s.active),
             s.timepoint,
+            s.retest == Retest.CONFIRMED,
             s.activity or 0,
             bool(s.curve),
         ),

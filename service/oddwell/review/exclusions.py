@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import or_, select, update
 from sqlalchemy.orm import Session
 
 from oddwell.errors import InputError, NotFoundError
 from oddwell.ledger.columns import utc_now
 from oddwell.ledger.database import Ledger
-from oddwell.ledger.exclusions import Exclusion, artefacts
+from oddwell.ledger.exclusions import Exclusion, artefacts, excluded_contents
 from oddwell.ledger.lookup import clean_name
 from oddwell.ledger.tables import Image, Label, Plate, PlateWell, Run
 from oddwell.plates.checks import name_plates
@@ -43,12 +44,13 @@ def take_back(ledger: Ledger, run_name: str, target: Target, author: str) -> int
     """Undo the exclusion or acceptance of just this target."""
     author = clean_name(author, "a reviewer")
     with changing(ledger, run_name) as (session, run):
-        undone = sum(_undo(session, place, author) for place in _places(session, run, target))
+        places = _places(session, run, target)
+        undone = sum(_undo(session, place, author) for place in places)
         if not undone:
             raise NotFoundError(
                 "That is neither excluded nor accepted. `oddwell exclude RUN` lists what is."
             )
-        answer_again(session, run.id)
+        _reconsider_places(session, run, places)
     return undone
 
 
@@ -56,8 +58,18 @@ def reconsider_artefacts(session: Session, assay_id: int, action: str) -> None:
     """Answer again for the runs in which a labelling may have made or unmade an artefact."""
     touched = select(Label.digest).filter_by(action=action)
     touched = touched.where(Label.digest.in_(artefacts(assay_id, ever=True)))
-    runs = select(Image.run_id).join(Run).where(Run.assay_id == assay_id, Image.digest.in_(touched))
-    for run_id in session.scalars(runs.distinct().order_by(Image.run_id)).all():
+    _reconsider(session, assay_id, touched)
+
+
+def _reconsider_places(session: Session, run: Run, places: Sequence[Place]) -> None:
+    named = or_(*(getattr(Exclusion, column) == id_ for column, id_ in places))
+    _reconsider(session, run.assay_id, excluded_contents(run.assay_id, named), run.id)
+
+
+def _reconsider(session: Session, assay_id: int, digests: Any, *run_ids: int) -> None:
+    """Answer again for those runs, and for any that holds one of these contents."""
+    runs = select(Image.run_id).join(Run).where(Run.assay_id == assay_id, Image.digest.in_(digests))
+    for run_id in sorted({*run_ids, *session.scalars(runs.distinct())}):
         answer_again(session, run_id)
 
 
@@ -69,14 +81,14 @@ def _record(
     author, reason = clean_name(author, "a reviewer"), clean_name(reason, "a reason")
     added = 0
     with changing(ledger, run_name) as (session, run):
-        for place in _places(session, run, target):
+        for place in (places := _places(session, run, target)):
             same = {place[0]: place[1], "is_acceptance": is_acceptance}
             if not session.scalar(select(Exclusion.id).filter_by(**same, undone_at=None)):
                 _undo(session, place, author)  # a plate cannot be both
                 session.add(Exclusion(run_id=run.id, author=author, reason=reason, **same))
                 added += 1
         if added:
-            answer_again(session, run.id)
+            _reconsider_places(session, run, places)
     return added
 
 

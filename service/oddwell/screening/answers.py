@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import CompoundSelect, delete, func, select, union, update
+from sqlalchemy import delete, func, select, update
 
 from oddwell import npz
 from oddwell.analysis.answers import (
@@ -22,9 +22,15 @@ from oddwell.analysis.treatments import gather
 from oddwell.jobs import queue
 from oddwell.ledger import answer_tables as stored
 from oddwell.ledger.database import Ledger, insert_rows
-from oddwell.ledger.exclusions import Exclusion, accepted_plates, artefacts, why_excluded
+from oddwell.ledger.exclusions import (
+    Exclusion,
+    accepted_plates,
+    artefacts,
+    excluded_contents,
+    why_excluded,
+)
 from oddwell.ledger.lookup import read_rows, read_value
-from oddwell.ledger.tables import Decision, Image, PlateWell, Run, WellDecision
+from oddwell.ledger.tables import Decision, Image, Run, WellDecision
 from oddwell.results.calls import image_decided
 from oddwell.results.decisions import FAILED_PLATE, Results
 from oddwell.results.runs import RunView, run_view
@@ -79,14 +85,9 @@ def _has_answers(run: RunView) -> bool:
 
 def _decide_wells_again(run: RunView, job: queue.Claim) -> None:
     """On the plates where anything is excluded, or once was."""
-    own = Exclusion.run_id == run.id
-    ever_artefact = Image.digest.in_(artefacts(run.assay.id, ever=True))
-    plates: CompoundSelect[Any] = union(
-        select(Exclusion.plate_id).where(own),
-        select(PlateWell.plate_id).join(Exclusion, Exclusion.well_id == PlateWell.id).where(own),
-        select(Image.plate_id).join(Exclusion, Exclusion.image_id == Image.id).where(own),
-        select(Image.plate_id).where(ever_artefact, Image.run_id == run.id),
-    )
+    labelled = Image.digest.in_(artefacts(run.assay.id, ever=True))
+    excluded = Image.digest.in_(excluded_contents(run.assay.id, ~Exclusion.is_acceptance))
+    plates = select(Image.plate_id).where(Image.run_id == run.id, labelled | excluded).distinct()
     for (plate_id,) in read_rows(run.ledger, plates):
         if plate_id and run.version_id:
             rows = well_decisions(run.ledger, run.assay.id, run.version_id, plate_id)

@@ -12,6 +12,7 @@ from sqlalchemy.orm import aliased
 
 from oddwell.analysis.answers import STOPPED_BELOW, SeriesAnswer
 from oddwell.analysis.compounds import rank_hits
+from oddwell.analysis.curves import BELOW, NO_TREND, Curve
 from oddwell.analysis.treatments import CONTROLS
 from oddwell.ledger.lookup import read_rows
 from oddwell.ledger.tables import Image, Run
@@ -21,11 +22,12 @@ from oddwell.results.decisions import Results
 from oddwell.results.runs import RunView
 from oddwell.results.series import setting_of
 from oddwell.screening.screens import Knowledge
-from oddwell.terms import CALLED, Outcome, Purpose, Role
-from oddwell.wording import counted, gist, percent
+from oddwell.terms import CALLED, END_POINT, Outcome, Purpose, Role
+from oddwell.wording import compound_gist, counted, percent
 
 NEAREST = 3
-REPLICATED = 1e6  # added to a hit's score, so that single wells rank last
+LEAST_LIKENESS = 0.25  # a faint effect may be no surprise, and yet be like no phenotype
+SOUND = 1e6  # added to a hit's score, so that single wells and flat curves rank last
 UNJUDGED = dict.fromkeys(("active", "q_value", "activity", "growth_effect", "curve", "mode_id"))
 UNJUDGED |= dict.fromkeys(("unexplained", "effective_dose", "hit_score", "hit_evidence", "nearest"))
 UNJUDGED |= {"effect": None, "effect_error": None, "is_novel": False}
@@ -74,13 +76,14 @@ def _described(run: RunView, treatments: pd.DataFrame, wells: pd.DataFrame) -> R
     repeats, rows = _repeats(run, wells[counts]), {}
     for one in treatments.drop_duplicates("series").itertuples():
         unit, own = None if np.isnan(one.dose) else one.dose_unit, facts[one.series]
+        time = int(one.timepoint) if run.is_timed else END_POINT
         rows[one.series] = UNJUDGED | own
         rows[one.series] |= {
-            "identity": gist(one.compound),
-            "setting": setting_of(one.conditions, one.timepoint, unit),
+            "identity": compound_gist(one.compound),
+            "setting": setting_of(one.conditions, time, unit),
             "compound": one.compound,
             "conditions": one.conditions,
-            "timepoint": int(one.timepoint),
+            "timepoint": time,
             "dose_unit": unit,
             "top_dose": None if np.isnan(top := own["top_dose"]) else to_base_unit(top, unit)[0],
             "repeats": sorted(repeats[one.series]) or None,
@@ -120,11 +123,10 @@ def _judged(answer: SeriesAnswer, known: Knowledge) -> dict[str, Any]:
     if (likeness := answer.likeness) and known.blends:
         ids, nearest = known.phenotype_ids, None if likeness.is_new else likeness.blend.nearest
         row |= {"is_novel": answer.is_new, "unexplained": likeness.unexplained}
-        row["mode_id"] = None if nearest is None else ids[nearest]
-        row["nearest"] = [
-            (ids[direction], name, round(cosine, 3))
-            for direction, name, cosine in known.blends.nearest(likeness.look, NEAREST)
-        ]
+        cosines = known.blends.nearest(likeness.look, NEAREST)
+        is_like_any = any(cosine >= LEAST_LIKENESS for *_, cosine in cosines)
+        row["mode_id"] = ids[nearest] if nearest is not None and is_like_any else None
+        row["nearest"] = [(ids[at], name, round(cosine, 3)) for at, name, cosine in cosines]
     return row
 
 
@@ -141,8 +143,17 @@ def _mark_hits_by_blends(series: Sequence[SeriesAnswer], wells: pd.DataFrame, ro
             text = f"Novel in {novel[answer.number]} of {counted(len(answer.rows), 'well')}"
             text += ". " if is_replicated else ", not replicated. "
             share = percent(round(likeness.unexplained, 2))
-            row["hit_evidence"] = f"{text}Known phenotypes leave {share} of its effect unexplained."
-            row["hit_score"] = max(likeness.surprise, 0) + REPLICATED * is_replicated
+            text += f"Known phenotypes leave {share} of its effect unexplained."
+            doubt = _doubt(row["compound"], answer.curve)
+            row["hit_evidence"] = f"{text} {doubt}".strip()
+            row["hit_score"] = max(likeness.surprise, 0) + SOUND * (is_replicated and not doubt)
+
+
+def _doubt(compound: str, curve: Curve | None) -> str:
+    status = curve.status if curve else None
+    if " + " in compound and status in (NO_TREND, BELOW):
+        return "It does not change with the first compound's dose, so it may be the partner's."
+    return "It does not rise steadily with dose." * (status == NO_TREND)
 
 
 def _mark_hits_by_calls(run: RunView, wells: pd.DataFrame, rows: Rows) -> None:
@@ -155,7 +166,7 @@ def _mark_hits_by_calls(run: RunView, wells: pd.DataFrame, rows: Rows) -> None:
     modes = changed.groupby("series").phenotype.agg(lambda calls: calls.mode().iloc[0])
     for number in wells.series.unique():
         row = rows[number]
-        if hit := hits.get((row["compound"], row["conditions"], row["timepoint"])):
+        if hit := hits.get((row["compound"], row["conditions"], row["timepoint"] % END_POINT)):
             row |= {"hit_score": -hit.rank, "hit_evidence": hit.evidence}
         if row["active"]:
             row |= {"is_novel": bool(hit), "mode_id": None if hit else ids.get(modes.get(number))}

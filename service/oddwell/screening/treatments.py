@@ -1,7 +1,7 @@
 """Which of a run's wells are alike: their compounds' spelling, conditions and solvent."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -9,13 +9,16 @@ from sqlalchemy.orm import Session
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import lock_run, read_value
 from oddwell.ledger.tables import Image, PlateWell, Run
+from oddwell.plates.columns import is_partner
 from oddwell.plates.comparisons import plan_comparisons
-from oddwell.plates.conditions import still_chosen
+from oddwell.plates.conditions import NO_CONDITION, choose_conditions, other_columns, still_chosen
 from oddwell.plates.treatments import Treatment
 from oddwell.results.runs import on_plates_of
 from oddwell.results.series import write_conditions
 from oddwell.terms import Role
-from oddwell.wording import gist
+from oddwell.wording import compound_gist, gist
+
+RECENT_RUNS = 20
 
 
 def sort_wells(session: Session, run: Run, chosen: Sequence[str] | None = None) -> list[str]:
@@ -30,11 +33,11 @@ def sort_wells(session: Session, run: Run, chosen: Sequence[str] | None = None) 
     given = [Treatment(w.compound, w.dose, w.dose_unit, w.role, extra=w.extra or {}) for w in wells]
     if not chosen and run.conditions_are_chosen:
         chosen = still_chosen(run.conditions or (), given)
-    plan = plan_comparisons(given, chosen)
+    plan = plan_comparisons(given, chosen or _usual_conditions(session, run, given))
     names = run.conditions = list(plan.conditions)
     run.conditions_are_chosen = bool(chosen)
 
-    compounds = _spellings(one.compound for one in given)
+    compounds = _spellings((one.compound for one in given), compound_gist)
     values = {name: _spellings(one.extra.get(name) for one in given) for name in names}
     # A column that no solvent well fills in, such as a pretreatment, cannot tell them apart.
     solvent = [one for one in given if one.role == Role.NEGATIVE]
@@ -54,7 +57,7 @@ def sort_wells(session: Session, run: Run, chosen: Sequence[str] | None = None) 
         session.execute(update(PlateWell), changes)
     loose = (Image.run_id == run.id, Image.well_id.is_(None))
     for spelling, usual in _spellings(
-        session.scalars(select(Image.compound).where(*loose))
+        session.scalars(select(Image.compound).where(*loose)), compound_gist
     ).items():
         if spelling != usual:
             respelt = update(Image).where(*loose, Image.compound == spelling)
@@ -69,8 +72,20 @@ def sort_if_unsorted(ledger: Ledger, run_id: int) -> None:
             sort_wells(session, lock_run(session, run_id))
 
 
-def _spellings(names: Iterable[str | None]) -> dict[str, str]:
+def _usual_conditions(session: Session, run: Run, given: Sequence[Treatment]) -> list[str]:
+    """A column that split the assay's recent runs is a condition even where it has one value."""
+    recent = select(Run.conditions).where(Run.assay_id == run.assay_id, Run.id != run.id)
+    recent = recent.order_by(Run.id.desc()).limit(RECENT_RUNS)
+    earlier = {gist(name) for names in session.scalars(recent) for name in names or ()}
+    own = choose_conditions(given)
+    inherited = (name for name in other_columns(given) if gist(name) in earlier)
+    return [*own, *(name for name in inherited if name not in own and not is_partner(name))] or [
+        NO_CONDITION
+    ]
+
+
+def _spellings(names: Iterable[str | None], meaning: Callable[[str], str] = gist) -> dict[str, str]:
     """The commonest spelling of each name, and among equals the first."""
     usual: dict[str, str] = {}
     counts = Counter(filter(None, names))
-    return {name: usual.setdefault(gist(name), name) for name, _ in counts.most_common()}
+    return {name: usual.setdefault(meaning(name), name) for name, _ in counts.most_common()}

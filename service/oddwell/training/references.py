@@ -20,7 +20,7 @@ from oddwell.review.labelling import label_images
 from oddwell.screening.runs import rescore
 from oddwell.terms import LabelKind, RefitOutcome, Role, RunState
 from oddwell.training.refit import request_refit, wait_for_refit
-from oddwell.wording import gist, some
+from oddwell.wording import compound_gist, some
 
 FULL_EFFECT = 0.8  # of a compound's strongest dose, for another to show the same phenotype
 
@@ -79,11 +79,13 @@ def _references(run: RunView, named: Mapping[str, str]) -> pd.DataFrame:
     """The wells to learn from, each with its `label`."""
     wells = Results(run).wells()
     wells = wells[(wells.timepoint == wells.timepoint.max()) & wells.excluded.isna()]
-    compounds = {gist(name): name for name in wells.compound.dropna()}
-    if absent := [name for name in named if gist(name) not in compounds]:
+    compounds = {compound_gist(name): name for name in wells.compound.dropna()}
+    if absent := [name for name in named if compound_gist(name) not in compounds]:
         listed = some(sorted(compounds.values()), len(compounds))
         raise InputError(f"Run {run.name!r} has no compound {absent[0]!r}. It has {listed}.")
-    asked = wells.compound.map({compounds[gist(name)]: label for name, label in named.items()})
+    asked = wells.compound.map(
+        {compounds[compound_gist(name)]: label for name, label in named.items()}
+    )
     given = zip(asked, wells.expected, wells.compound, strict=True)
     labels = pd.Series(
         [next(filter(pd.notna, names), None) for names in given], wells.index, object

@@ -1,6 +1,6 @@
 """Gathering what the report says, and filling its template."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import groupby
@@ -24,8 +24,8 @@ from oddwell.results.export import provenance_of
 from oddwell.results.pictures import Picture, dose_strip
 from oddwell.results.report import drawing
 from oddwell.results.series import Series, most_telling
-from oddwell.terms import RunState
-from oddwell.wording import counted, percent, some
+from oddwell.terms import Retest, RunState
+from oddwell.wording import counted, dose_text, percent, some, time_text
 
 MOST_LISTED = 300  # compounds; the workbook has them all
 MOST_HIT_CARDS, MOST_CARDS = 100, 20  # other actives get cards up to the second
@@ -58,6 +58,7 @@ def write_report(campaign: Campaign, output: Path) -> None:
     )
     templates.filters |= {"counted": counted, "percent": percent, "jpeg": drawing.address}
     templates.filters |= {"chart": drawing.chart_address, "structure": drawing.structure_address}
+    templates.filters |= {"when": time_text, "dose": dose_text}
     templates.filters["some"] = lambda names: some(names, len(names))
     with draft_of(output) as draft:
         page = templates.get_template("report.html").render(_content(campaign))
@@ -76,22 +77,24 @@ def _content(campaign: Campaign) -> dict[str, Any]:
     plates = plate_quality(*campaign.runs)
     doubtful = [plate for plate in plates if plate.status not in (PASS, None) or not plate.counts]
     doubtful.sort(key=lambda plate: plate.counts)
-    time = max((lead.timepoint for lead in leads), default=0)
+    times = Counter(one.timepoint for one in everything if one.active)
+    time = max(times, key=lambda time: (times[time], time), default=0)
     actives = [one for one in everything if one.active and one.timepoint == time]
+    in_table = [one for series in shown for one in series if one.active or one.hit_rank]
+    disputed = (one for one in everything if len({r.active for r in one.runs if r.is_counted}) > 1)
     return {
         "campaign": campaign,
         "counts": campaign.overview,
         "notes": notes_on(campaign),
         "leads": leads,
         "differences": [text for series in listed for text in findings.differences(series)],
-        "by_potency": findings.by_potency(
-            [s for series in shown for s in series if s.active or s.hit_rank]
-        ),
+        "by_potency": findings.by_potency(in_table),
         "has_times": len({one.timepoint for one in everything}) > 1,
-        "unconfirmed": [
-            one for name in campaign.unconfirmed[:MOST_LISTED] for one in own[name] if one.retest
-        ],
-        "families": findings.families_of(actives),
+        "unconfirmed": [own[0].compound for own in listed if not _is_confirmed(own)],
+        "disputed": [one for one in disputed if not one.is_control],
+        "unjudged": campaign.names_where(judged=False, limit=MOST_LISTED),
+        "inactive": campaign.names_where(judged=True, limit=MOST_LISTED + 1),
+        "families": findings.families_of([*actives, *in_table]),
         "similarity_map": _similarity_map(campaign, actives[:MOST_MAPPED]),
         "mapped": (min(len(actives), MOST_MAPPED), len(actives), time),
         "cards": _cards(campaign, listed[:cards]),
@@ -100,10 +103,15 @@ def _content(campaign: Campaign) -> dict[str, Any]:
         "control_charts": charts.control_charts(plates),
         "exclusions": exclusions_of(*campaign.runs),
         "provenance": [(run, provenance_of(run)) for run in campaign.runs],
+        "most_listed": MOST_LISTED,
         "rate": FALSE_DISCOVERY_RATE,
         "software": version("oddwell"),
         "today": utc_now(),
     }
+
+
+def _is_confirmed(series: Sequence[Series]) -> bool:
+    return any(one.retest in (Retest.CONFIRMED, Retest.OTHER_MODE) for one in series)
 
 
 def _at_time_of(lead: Series, series: Sequence[Series]) -> list[Series]:
