@@ -85,7 +85,8 @@ def imported_packages(file):
 
 
 def test_every_package_that_the_source_imports_is_declared(project, pytestconfig):
-    declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"]}
+    lines = project["dependencies"] + project["optional-dependencies"]["structures"]
+    declared = {canonicalize_name(Requirement(line).name) for line in lines}
     provided = {
         package
         for package, distributions in packages_distributions().items()

@@ -68,7 +68,7 @@ def _segment(plane: np.ndarray) -> np.ndarray:
     _, clear = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)
     sure = (contrast > CLEAR * floor).view(np.uint8)
     if cv2.countNonZero(sure) < NEARLY_EMPTY * sure.size:  # Otsu's method would split the noise
-        clear = sure
+        clear = cv2.bitwise_and(clear, sure)
     mask = contrast > max(floor, OUTLINE * cv2.mean(contrast, clear)[0])
     return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, SQUARE)
 
@@ -110,14 +110,16 @@ def _above(image: np.ndarray, floor: float) -> np.ndarray:
 
 
 def _small_step(image: np.ndarray) -> float:
-    """The mean of the smaller half of the steps between pixels two apart.
+    """The lower quartile of the steps between pixels two apart, as neighbours may share noise.
 
-    Neighbours may share noise, and a quartile of whole grey levels would often be zero.
+    In whole grey levels that is often zero, so it is at least the mean of the smaller half.
     """
     rows = image[:: max(1, len(image) // NOISE_ROWS)].astype(np.float32)
     steps = np.abs(rows[:, 2:] - rows[:, :-2]).ravel()
-    half = steps.size // 2
-    return float(np.partition(steps, half)[:half].mean()) if half else 0
+    if not (half := steps.size // 2):
+        return 0
+    smaller = np.partition(steps, (half // 2, half))[:half]
+    return float(max(smaller[half // 2], smaller.mean()))
 
 
 def _count(mask: np.ndarray) -> int | None:
