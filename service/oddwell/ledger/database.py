@@ -122,6 +122,8 @@ def _postgresql_engine(url: URL, lease_seconds: float, options: dict[str, Any]) 
         # A process frozen inside a transaction must not keep its locks for ever.
         limit = round(max(2 * lease_seconds, 15))
         connection.execute(f"SET idle_in_transaction_session_timeout = '{limit}s'")
+        # It would spend seconds compiling subqueries that hardly ever run.
+        connection.execute("SET jit = off")
         connection.commit()
 
     return engine

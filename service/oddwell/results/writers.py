@@ -75,17 +75,20 @@ def write_sheets(path: Path, sheets: Mapping[str, Iterable[pd.DataFrame]]) -> di
 def _write_sheet(book: Any, name: str, pages: Iterable[pd.DataFrame]) -> int:
     sheet, rows = book.add_worksheet(name), 0
     sheet.freeze_panes(1, 0)
-    # Left to itself, the library takes some text for a formula or a link.
-    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
     for page in pages:
         if not rows:
-            sheet.write_row(0, 0, list(page), book.add_format({"bold": True}))
+            bold = book.add_format({"bold": True})
             for at, (header, cells) in enumerate(page[:100].items()):
+                sheet.write_string(0, at, header, bold)
                 texts = [header, *(cell for cell in cells if isinstance(cell, str))]
                 sheet.set_column(at, at, min(max(map(len, texts)) + 2, WIDEST_COLUMN))
         if rows + len(page) > XLSX_ROWS:
             raise InputError(f"A sheet holds {XLSX_ROWS:,} rows. Export CSV or Parquet.")
         for values in page.astype(object).where(page.notna(), None).to_numpy().tolist():
             rows += 1
-            sheet.write_row(rows, 0, values)
+            for at, value in enumerate(values):
+                if isinstance(value, str):  # the library would take some for a formula or a link
+                    sheet.write_string(rows, at, value)
+                elif value is not None:
+                    sheet.write(rows, at, value)
     return rows
