@@ -16,6 +16,7 @@ from oddwell.wording import counted, gist
 class Comparisons:
     conditions: dict[str, list[str]]  # each one's values, in one spelling
     notes: list[str]
+    matched: list[str]  # the conditions that solvent wells fill in, and so are matched by
     sharing_solvent: list[str]  # conditions with several values, which no solvent well fills in
     problems: list[str]
 
@@ -44,6 +45,7 @@ def plan_comparisons(
     return Comparisons(
         {name: list(values[name].values()) for name in names},
         [name for name in other_columns(treatments) if name not in names and not is_partner(name)],
+        matched,
         [name for name in names if solvent and name not in matched and len(values[name]) > 1],
         [
             f"No solvent well has {unserved}, so {counted(count, 'treated well')} with it cannot "

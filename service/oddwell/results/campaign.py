@@ -182,10 +182,8 @@ class Campaign:
     def spellings(self, compounds: Sequence[str]) -> dict[int, list[str]]:
         """How each run that has any of them spells them, by its id."""
         query = self._select(STORED.run_id, STORED.compound).distinct()
-        query, found = (
-            query.where(STORED.identity.in_(set(map(compound_gist, compounds)))),
-            defaultdict(list),
-        )
+        query = query.where(STORED.identity.in_(set(map(compound_gist, compounds))))
+        found = defaultdict(list)
         for run_id, compound in read_rows(self.ledger, query):
             found[run_id].append(compound)
         return dict(found)
@@ -207,10 +205,8 @@ class Campaign:
         for batch in batches(dict.fromkeys(map(compound_gist, compounds)), NAMES_AT_ONCE):
             query = self._select(*(column for column in STORED if column.name != "effect"))
             rows = read_rows(self.ledger, query.where(STORED.identity.in_(batch)))
-            by_id, order = (
-                {row.id: row for row in rows},
-                {name: at for at, name in enumerate(batch)},
-            )
+            by_id = {row.id: row for row in rows}
+            order = {name: at for at, name in enumerate(batch)}
             page = [
                 pool_series(one, by_id, runs, self.hits.get(by_id[one.lead.id].identity))
                 for one in self._conclude(rows)

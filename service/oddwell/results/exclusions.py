@@ -30,13 +30,9 @@ class SetAside(NamedTuple):
     @property
     def what(self) -> str:
         plate = f"plate {self.plate}" if self.plate else "the plate"
-        return (
-            f"image {self.file}"
-            if self.file
-            else f"well {self.well} of {plate}"
-            if self.well
-            else plate
-        )
+        if self.file:
+            return f"image {self.file}"
+        return f"well {self.well} of {plate}" if self.well else plate
 
 
 class PlateQuality(NamedTuple):
@@ -117,13 +113,10 @@ def notes_on(campaign: Campaign) -> list[str]:
 
 def _count(runs: Sequence[RunView], digests: Any) -> int:
     """Their images with those contents. With none, the images need not be gone through."""
+    if not read_value(runs[0].ledger, select(digests.exists())):
+        return 0
     query = select(func.count()).where(Image.digest.in_(digests))
-    query = query.where(Image.run_id.in_(run.id for run in runs))
-    return (
-        read_value(runs[0].ledger, query)
-        if read_value(runs[0].ledger, select(digests.exists()))
-        else 0
-    )
+    return read_value(runs[0].ledger, query.where(Image.run_id.in_(run.id for run in runs)))
 
 
 def _listed(items: Sequence[str]) -> str:

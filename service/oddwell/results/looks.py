@@ -37,7 +37,6 @@ class Group(NamedTuple):
     members: list[Member]
     looks: np.ndarray  # (n, D)
     families: np.ndarray  # (n,)
-    order: np.ndarray  # (n,) keeps like beside like
 
 
 class Looks:
@@ -61,7 +60,7 @@ class Looks:
             own = [s for s in series if s.timepoint == timepoint and s.key in self._trials]
             if own:
                 cosines = similarities(self._load([one.key for one in own])[1], group.looks)
-                described |= {one.key: new for one, new in _described(own, cosines, group)}
+                described |= {one.key: one for one in _described(own, cosines, group)}
         return [described.get(one.key, one) for one in series]
 
     def matrix(self, series: Sequence[Series]) -> tuple[list[Series], np.ndarray]:
@@ -84,8 +83,8 @@ class Looks:
         for timepoint in sorted({lead.timepoint for lead in self._leads.values()}):
             keys = [key for key in ordered if self._leads[key].timepoint == timepoint]
             members, looks = self._load(keys[:MOST_COMPARED])
-            families, order = cluster(looks)
-            groups[timepoint] = Group(members, looks, families + numbered, order)
+            families, _ = cluster(looks)
+            groups[timepoint] = Group(members, looks, families + numbered)
             numbered += families.max()
         return groups
 
@@ -120,9 +119,7 @@ class Looks:
         return members, self._space.looks(np.array(effects), np.array(errors))
 
 
-def _described(
-    series: Sequence[Series], cosines: np.ndarray, group: Group
-) -> Iterable[tuple[Series, Series]]:
+def _described(series: Sequence[Series], cosines: np.ndarray, group: Group) -> Iterable[Series]:
     """`cosines` are (series, members)."""
     places = {member.key: at for at, member in enumerate(group.members)}
     references = np.flatnonzero([member.reference is not None for member in group.members])
@@ -131,14 +128,11 @@ def _described(
         is_in_family = one.key in places or row[place] >= ALIKE
         alike = _matches(group, row, np.flatnonzero(row >= ALIKE), NEAREST_OTHERS)
         known = one.references + _matches(group, row, references, NEAREST_REFERENCES)
-        yield (
+        yield replace(
             one,
-            replace(
-                one,
-                family=int(group.families[place]) if is_in_family else None,
-                look_alikes=_others(one, alike)[:NEAREST_OTHERS],
-                references=_others(one, known)[:NEAREST_REFERENCES],
-            ),
+            family=int(group.families[place]) if is_in_family else None,
+            look_alikes=_others(one, alike)[:NEAREST_OTHERS],
+            references=_others(one, known)[:NEAREST_REFERENCES],
         )
 
 

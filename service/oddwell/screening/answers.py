@@ -133,10 +133,8 @@ def _pass(run: RunView, known: Knowledge, replicates: pd.DataFrame, screens: Scr
         answers = answer_wells(screen, done.series, known.false_reject)
         screen.wells["activity"] = [answer.activity for answer in answers]
         for well, answer in zip(screen.wells.itertuples(), answers, strict=True):
-            key, place = (
-                (well.well_id, timepoint),
-                {"well_id": well.well_id, "timepoint": timepoint},
-            )
+            key = well.well_id, timepoint
+            place = {"well_id": well.well_id, "timepoint": timepoint}
             done.wells[key] = place | {"activity": answer.activity, "growth": answer.growth}
             done.wells[key]["fractions"] = _fractions(known, answer) or by_images.get(key)
             if known.calls_wells and answer.nearest is not None and key not in undecided:

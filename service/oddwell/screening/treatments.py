@@ -15,7 +15,6 @@ from oddwell.plates.conditions import NO_CONDITION, choose_conditions, other_col
 from oddwell.plates.treatments import Treatment
 from oddwell.results.runs import on_plates_of
 from oddwell.results.series import write_conditions
-from oddwell.terms import Role
 from oddwell.wording import compound_gist, gist
 
 RECENT_RUNS = 20
@@ -39,9 +38,6 @@ def sort_wells(session: Session, run: Run, chosen: Sequence[str] | None = None) 
 
     compounds = _spellings((one.compound for one in given), compound_gist)
     values = {name: _spellings(one.extra.get(name) for one in given) for name in names}
-    # A column that no solvent well fills in, such as a pretreatment, cannot tell them apart.
-    solvent = [one for one in given if one.role == Role.NEGATIVE]
-    matched = [name for name in names if any(name in one.extra for one in solvent)]
     baselines: dict[tuple[str | None, ...], int] = {}
     changes = []
     for well, one in zip(wells, given, strict=True):
@@ -49,7 +45,7 @@ def sort_wells(session: Session, run: Run, chosen: Sequence[str] | None = None) 
         row = {
             "compound": compounds.get(well.compound),
             "conditions": write_conditions(own),
-            "baseline": baselines.setdefault(tuple(map(own.get, matched)), len(baselines)),
+            "baseline": baselines.setdefault(tuple(map(own.get, plan.matched)), len(baselines)),
         }
         if any(getattr(well, column) != value for column, value in row.items()):
             changes.append(row | {"id": well.id})
