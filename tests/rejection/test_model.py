@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -97,3 +100,13 @@ def test_other_contents_and_stray_wells_are_refused(models):
         ScreeningModel.from_bytes(storage.to_bytes([1]))
     with pytest.raises(InputError, match="12 images but 1 wells"):
         models[0].decide_wells(MEANS, ["A01"])
+
+
+def test_screening_with_the_default_model_spares_the_slow_imports(models):
+    script = """import sys
+import oddwell.screening.anchoring, oddwell.screening.answers
+from oddwell.rejection.model import ScreeningModel
+ScreeningModel.from_bytes(sys.stdin.buffer.read()).decide_wells([[0] * 12], ["A01"])
+print(*sys.modules)"""
+    loaded = subprocess.check_output([sys.executable, "-c", script], input=models[0].to_bytes())
+    assert not {b"sklearn", b"scipy.stats", b"scipy.optimize"} & set(loaded.split())

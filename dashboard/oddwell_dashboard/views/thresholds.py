@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from oddwell_dashboard.text import figure
 
 if TYPE_CHECKING:
-    from oddwell.rejection.base import Rejector
+    from oddwell.rejection.deciding import Decider
 
 MEANINGS = {  # of the attributes in which the methods keep their thresholds
     "novelty_limit_": "Rejected above a novelty of",
@@ -17,7 +17,7 @@ MEANINGS = {  # of the attributes in which the methods keep their thresholds
 }
 
 
-def of_rejector(rejector: "Rejector") -> list[tuple[str, str]]:
+def of_rejector(rejector: "Decider") -> list[tuple[str, str]]:
     fitted = vars(rejector)
     each = zip(rejector.classes_, fitted.get("thresholds_", ()), strict=False)
     return [

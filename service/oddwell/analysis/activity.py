@@ -107,8 +107,8 @@ def _tamed(effects: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def q_values(p_values: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's adjustment. A NaN was not tested, and stays."""
-    from scipy.stats import false_discovery_control
-
-    tested, adjusted = ~np.isnan(p_values), np.full(len(p_values), np.nan)
-    adjusted[tested] = false_discovery_control(p_values[tested]) if tested.any() else []
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
     return adjusted

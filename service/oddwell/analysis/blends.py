@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import nnls
 
 from oddwell import npz
+from oddwell.analysis.nonnegative import nonnegative_shares
 from oddwell.analysis.profiles import level_columns
 from oddwell.analysis.similarity import similarities, unit_looks
 from oddwell.analysis.whitening import Whitener, contrasts
@@ -141,7 +141,8 @@ class Blends:
         """
         if not len(self.directions):
             return Blend(np.empty(0), None, 0, 0)
-        shares, shift = nnls(self.directions.T, effect)[0], self.shift(centre - self.centre)
+        [shares] = nonnegative_shares(self.directions, effect[None] @ self.directions.T)
+        shift = self.shift(centre - self.centre)
         left = effect - shares @ self.directions
         explained = float(effect @ effect - left @ left)
 
@@ -186,12 +187,12 @@ class Blends:
         """
         anchored, optical = self.centred(profiles, offsets), self._optical(offsets)
         if len(self.directions):
-            pairs = zip(self.whiten(anchored - self.centre), self.whiten(optical), strict=True)
-            for row, (effect, shift) in enumerate(pairs):
-                shares = nnls(self.directions.T, effect)[0]
-                most = min(shares.sum(), 1)
-                further = (effect - shares @ self.directions) @ shift / max(shift @ shift, 1e-9)
-                anchored[row] -= optical[row] * np.clip(further, -most, most)
+            effects, shifts = self.whiten(anchored - self.centre), self.whiten(optical)
+            shares = nonnegative_shares(self.directions, effects @ self.directions.T)
+            most = np.minimum(shares.sum(axis=1), 1)
+            further = np.einsum("ij,ij->i", effects - shares @ self.directions, shifts)
+            further /= np.maximum(np.square(shifts).sum(axis=1), 1e-9)
+            anchored -= optical * np.clip(further, -most, most)[:, None]
         return anchored
 
     def centred(self, profiles: np.ndarray, offsets: np.ndarray) -> np.ndarray:

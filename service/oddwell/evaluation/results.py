@@ -10,7 +10,7 @@ import pandas as pd
 
 from oddwell.errors import InputError
 from oddwell.evaluation.metrics import auroc, confusion, is_rejected, known_at_rejection
-from oddwell.rejection.base import Decisions
+from oddwell.rejection.deciding import Decisions
 
 FIGURES = {
     "known": "Known",

@@ -1,7 +1,6 @@
 """The contract that every rejection method keeps: arrays in, decisions out."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from abc import abstractmethod
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,29 +9,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from oddwell.errors import InputError
-from oddwell.rejection.arrays import as_features, as_groups, as_labels
+from oddwell.rejection.arrays import as_groups
+from oddwell.rejection.checks import as_features, as_labels
+from oddwell.rejection.deciding import Decider
 from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.splits import single_group_phenotypes
 from oddwell.terms import REJECTIONS, Outcome
 
 
-@dataclass(frozen=True)
-class Decisions:
-    """What a method says of n images. Every field has shape (n,)."""
-
-    outcome: np.ndarray  # plain strings: the values of Outcome.KNOWN, AMBIGUOUS or NOVEL
-    nearest: np.ndarray  # the phenotype called, or the closest one to a rejected image
-    runner_up: np.ndarray  # "" where the model has one phenotype
-    novelty: np.ndarray  # finite; higher is less familiar
-    p_value: np.ndarray  # the share of known-phenotype images that are at least as novel
-
-    @property
-    def calls(self) -> np.ndarray:
-        """The phenotype of each known image, and the outcome of each rejected one, as text."""
-        return np.where(self.outcome == Outcome.KNOWN, self.nearest.astype(str), self.outcome)
-
-
-class Rejector(ClassifierMixin, BaseEstimator, ABC):
+class Rejector(ClassifierMixin, BaseEstimator, Decider):
     """A classifier that may decline to name a phenotype.
 
     X holds image vectors (n, D), or tile vectors (n, tiles, d) for a method that `accepts_tiles`;
@@ -42,15 +27,6 @@ class Rejector(ClassifierMixin, BaseEstimator, ABC):
 
     min_phenotypes: ClassVar[int] = 1
     min_images: ClassVar[int] = 4  # of each phenotype
-    accepts_tiles: ClassVar[bool] = False
-
-    held_out_novelty_: np.ndarray  # sorted; set by `_fit`
-    cautions_: list[str]  # what a user should know before trusting this fit
-
-    @property
-    def reads_tiles(self) -> bool:
-        """Whether the method should be given tiles, where there is a choice."""
-        return self.accepts_tiles
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, drift: Drift = NO_DRIFT
@@ -61,17 +37,6 @@ class Rejector(ClassifierMixin, BaseEstimator, ABC):
         """
         self._fit(*self._start_fit(X, y, groups), drift)
         return self
-
-    def decide(self, X: ArrayLike) -> Decisions:
-        """Decide on each image, regardless of the others."""
-        check_is_fitted(self, "held_out_novelty_")
-        X = as_features(X, self.accepts_tiles)
-        if X.shape[-1] != self.n_features_in_:
-            raise InputError(
-                f"X has {X.shape[-1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return self._decide(X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return a phenotype, "novel" or "ambiguous" for each image.
@@ -89,9 +54,9 @@ class Rejector(ClassifierMixin, BaseEstimator, ABC):
     def _fit(self, X: np.ndarray, targets: np.ndarray, groups: np.ndarray, drift: Drift) -> None:
         """Learn from checked arrays. `targets` (n,) are indices into `classes_`."""
 
-    @abstractmethod
-    def _decide(self, X: np.ndarray) -> Decisions:
-        """Decide on checked features."""
+    def _checked(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self, "held_out_novelty_")
+        return as_features(X, self.accepts_tiles)
 
     def _start_fit(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None
@@ -124,22 +89,3 @@ class Rejector(ClassifierMixin, BaseEstimator, ABC):
             for name in single_group_phenotypes(labels, groups)
         ]
         return X, targets, groups
-
-    def _decisions(
-        self,
-        scores: np.ndarray,
-        novelty: np.ndarray,
-        novel: np.ndarray,
-        ambiguous: np.ndarray | bool = False,
-    ) -> Decisions:
-        """Name each image by its highest `scores` (n, classes). `novel` overrides `ambiguous`."""
-        ranked = self.classes_[np.argsort(-scores, axis=1, kind="stable")]
-        as_novel = len(self.held_out_novelty_) - np.searchsorted(self.held_out_novelty_, novelty)
-        otherwise = np.where(ambiguous, Outcome.AMBIGUOUS, Outcome.KNOWN)
-        return Decisions(
-            outcome=np.where(novel, Outcome.NOVEL, otherwise),
-            nearest=ranked[:, 0],
-            runner_up=ranked[:, 1] if len(self.classes_) > 1 else np.full(len(scores), ""),
-            novelty=novelty,
-            p_value=(as_novel + 1) / (len(self.held_out_novelty_) + 1),
-        )

@@ -7,7 +7,8 @@ import numpy as np
 from annotated_types import Gt, Lt
 
 from oddwell.rejection import arrays
-from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.base import Rejector
+from oddwell.rejection.deciding import Decisions
 from oddwell.rejection.drift import Drift
 from oddwell.rejection.head import Head
 from oddwell.rejection.splits import folds, validation_split

@@ -8,7 +8,8 @@ from annotated_types import Ge, Le
 from scipy.special import logsumexp
 
 from oddwell.rejection import arrays
-from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.base import Rejector
+from oddwell.rejection.deciding import Decisions
 from oddwell.rejection.drift import Drift
 from oddwell.rejection.gaussians import SharedGaussians, cross_fitted
 from oddwell.rejection.splits import folds

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddwell.errors import InputError
-from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.base import Rejector
+from oddwell.rejection.deciding import Decisions
 from oddwell.rejection.drift import Drift
 from oddwell.rejection.head import Head
 from oddwell.rejection.search import Candidates, Space

@@ -2,34 +2,35 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from oddwell.errors import InputError
 from oddwell.rejection import storage
 from oddwell.rejection.arrays import as_groups
-from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.deciding import Decider, Decisions
 from oddwell.rejection.drift import NO_DRIFT, Drift
-from oddwell.rejection.prototype import PrototypeRejector
 from oddwell.rejection.splits import folds
 from oddwell.rejection.wells import WellCalibration, members
 from oddwell.terms import Outcome
+
+if TYPE_CHECKING:
+    from oddwell.rejection.base import Rejector
 
 USUAL_FALSE_REJECT = 0.05  # the most for the wells of a method that has no such setting
 
 
 @dataclass(frozen=True)
 class ScreeningModel:
-    images: Rejector
+    images: Decider
     wells: WellCalibration
 
     @classmethod
     def fit(
         cls,
-        rejector: Rejector,
+        rejector: "Rejector",
         X: ArrayLike,
         y: ArrayLike,
         groups: ArrayLike | None,
@@ -37,6 +38,8 @@ class ScreeningModel:
         drift: Drift = NO_DRIFT,
     ) -> Self:
         """Fit `rejector`, and calibrate it for wells. `wells` (n,) is "" for an image in none."""
+        from oddwell.rejection.prototype import PrototypeRejector
+
         X, labels, wells = np.asarray(X), np.asarray(y, str), _checked(wells, X)
         rejector.fit(X, labels, groups, drift)
         if isinstance(rejector, PrototypeRejector):
@@ -61,7 +64,8 @@ class ScreeningModel:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        model = storage.from_bytes(data)
+        """For deciding only: the default method comes back as its rule, without scikit-learn."""
+        model = storage.from_bytes(data, {"PrototypeRejector": "PrototypeRule"})
         if not isinstance(model, cls):
             raise InputError("The stored model cannot be read: it is not a screening model.")
         return model
@@ -75,9 +79,11 @@ def _checked(wells: ArrayLike, X: ArrayLike) -> np.ndarray:
 
 
 def _cross_validate(
-    rejector: Rejector, X: np.ndarray, labels: np.ndarray, groups: np.ndarray, drift: Drift
+    rejector: "Rejector", X: np.ndarray, labels: np.ndarray, groups: np.ndarray, drift: Drift
 ) -> tuple[np.ndarray, float]:
     """Each image's p-value from a refit without its group, or NaN, and the share rejected."""
+    from sklearn.base import clone
+
     p_values, rejected = np.full(len(X), np.nan), 0
     for held in folds(labels, groups, seed=0):
         with suppress(InputError):  # too little is left for this method

@@ -1,30 +1,28 @@
 """The default method: the nearest phenotype mean in a whitened space, with calibrated rejection."""
 
-from copy import copy
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from oddwell.errors import InputError
-from oddwell.rejection.arrays import as_features, rate_cautions, rate_threshold
-from oddwell.rejection.base import Decisions, Rejector
+from oddwell.rejection.arrays import rate_cautions, rate_threshold
+from oddwell.rejection.base import Rejector
 from oddwell.rejection.calibration import held_out_positions
+from oddwell.rejection.checks import as_features
+from oddwell.rejection.deciding import Decisions
 from oddwell.rejection.drift import Drift
 from oddwell.rejection.geometry import Positions, Prototypes
+from oddwell.rejection.prototype_rule import PrototypeRule
 
-LEAST_LIKENESS = 0.05
 LEAST_COSINE = 4  # standard deviations; a lower median cosine is mostly noise, so it counts less
 MIDWAY = 0.4  # of the way to the runner-up; an image further along may be a close call
-BETWEEN = 0.25  # a rejected image further along, and near the line, is ambiguous and not novel
 CLOSE_CALL_SHARE = 0.1  # of the false rejects, at most
-CHANCE_WIDENING, MOST_WIDENING = 1.1, 3.0
 FEW_IMAGES = 10
 SHRINKAGE_COUNT = 15  # groups or images, at which a phenotype's spread is shrunk halfway to 1
 
 
 @dataclass(eq=False, repr=False)
-class PrototypeRejector(Rejector):
+class PrototypeRejector(Rejector, PrototypeRule):
     """Rejects an image that is far from every phenotype, or points towards none of them.
 
     Thresholds are set so that `false_reject` of the images of held-out groups are rejected.
@@ -49,24 +47,6 @@ class PrototypeRejector(Rejector):
         self.cautions_ = rate_cautions(len(rows), self.false_reject) + self.cautions_
         self.cautions_ += self._cautions(targets[rows], groups[rows], decisions)
 
-    def _decide(self, X: np.ndarray) -> Decisions:
-        return self._decide_at(self.prototypes_.locate(X))
-
-    def widening(self, untreated: np.ndarray) -> float:
-        """How much more than in training these images (n, D) of a known phenotype scatter."""
-        excess = np.median(self.decide(untreated).novelty) - np.median(self.held_out_novelty_)
-        return float(np.clip(np.exp(excess) / CHANCE_WIDENING, 1, MOST_WIDENING))
-
-    def widened(self, factor: float | np.ndarray) -> Self:
-        """A copy for images that scatter more than those of training, as under other optics.
-
-        With a factor (n,) for each, it can decide only those n images.
-        """
-        wider = copy(self)
-        wider.spreads_ = np.multiply.outer(factor, self.spreads_)
-        wider.aside_limit_ = self.aside_limit_ * factor
-        return wider
-
     def _calibrate(self, held_out: Positions, codes: np.ndarray, groups: np.ndarray) -> None:
         self.spreads_ = _spreads(held_out, codes, groups)
         self.slopes_, self.intercepts_ = _likeness_lines(held_out, codes)
@@ -78,23 +58,6 @@ class PrototypeRejector(Rejector):
         # Close calls count towards the false-reject share, and the novelty limit gets the rest.
         close = self._close_calls(held_out)
         self.novelty_limit_ = rate_threshold(np.where(close, np.inf, novelty), rate)
-
-    def _novelty(self, positions: Positions) -> np.ndarray:
-        distance = np.maximum(positions.squares, 1e-6) / self.spreads_
-        likeness = np.maximum(self.slopes_ * positions.cosines + self.intercepts_, 0)
-        novelty = np.log(distance / (likeness + LEAST_LIKENESS))
-        return novelty[np.arange(len(novelty)), positions.squares.argmin(axis=1)]
-
-    def _close_calls(self, positions: Positions) -> np.ndarray:
-        return (positions.along > self.along_limit_) & (len(self.classes_) > 1)
-
-    def _decide_at(self, positions: Positions) -> Decisions:
-        novelty = self._novelty(positions)
-        unfamiliar = novelty > self.novelty_limit_
-        between = (positions.along > BETWEEN) & (positions.aside <= self.aside_limit_)
-        novel = unfamiliar & ~(between & (len(self.classes_) > 1))
-        ambiguous = unfamiliar | self._close_calls(positions)
-        return self._decisions(-positions.squares, novelty, novel, ambiguous)
 
     def _cautions(self, codes: np.ndarray, groups: np.ndarray, held_out: Decisions) -> list[str]:
         cautions = []

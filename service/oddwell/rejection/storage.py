@@ -34,6 +34,7 @@ CLASSES = {
     "Perceptron": "dont_know:Perceptron",
     "PrincipalComponents": "bottleneck:PrincipalComponents",
     "PrototypeRejector": "prototype:PrototypeRejector",
+    "PrototypeRule": "prototype_rule:PrototypeRule",
     "Prototypes": "geometry:Prototypes",
     "RelativeRejector": "baselines:RelativeRejector",
     "ScreeningModel": "model:ScreeningModel",
@@ -49,15 +50,18 @@ def to_bytes(model: object) -> bytes:
     return npz.pack(document=np.frombuffer(document.encode(), np.uint8), **arrays)
 
 
-def from_bytes(data: bytes) -> Any:
-    """Restore what `to_bytes` stored, without calling any constructor."""
+def from_bytes(data: bytes, instead: Mapping[str, str] = {}) -> Any:
+    """Restore what `to_bytes` stored, without calling any constructor.
+
+    `instead` maps a registered name to the one that is to take its state.
+    """
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
             arrays = dict(archive)  # read once, however often the document names one
             document = json.loads(arrays["document"].tobytes())
             if document["format"] > FORMAT:
                 raise ValueError(f"its format, {document['format']}, needs a newer Oddwell")
-            return _decode(document["model"], arrays, document["format"])
+            return _decode(document["model"], arrays, document["format"], instead)
     except (zipfile.BadZipFile, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"The stored model cannot be read: {error}") from error
 
@@ -86,23 +90,25 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     return {"class": registered, "state": state}
 
 
-def _decode(node: Any, arrays: Mapping[str, np.ndarray], version: int) -> Any:
+def _decode(
+    node: Any, arrays: Mapping[str, np.ndarray], version: int, instead: Mapping[str, str]
+) -> Any:
     match node:
         case list():
-            return [_decode(item, arrays, version) for item in node]
+            return [_decode(item, arrays, version, instead) for item in node]
         case {"array": name}:
             return arrays[name]
         case {"tuple": items}:
-            return tuple(_decode(items, arrays, version))
+            return tuple(_decode(items, arrays, version, instead))
         case {"dict": pairs}:
-            return dict(_decode(pairs, arrays, version))
+            return dict(_decode(pairs, arrays, version, instead))
         case {"class": str(name), "state": dict(state)}:
-            state = {key: _decode(item, arrays, version) for key, item in state.items()}
+            state = {key: _decode(item, arrays, version, instead) for key, item in state.items()}
             if version == 1:
                 name, state = _from_format_1(name, state)
             if name not in CLASSES:
                 raise ValueError(f"{name} is not a part of any rejection method")
-            model = object.__new__(resolve_name(PACKAGE + CLASSES[name]))
+            model = object.__new__(resolve_name(PACKAGE + CLASSES[instead.get(name, name)]))
             vars(model).update(state)
             return model
     return node

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from oddwell.rejection.base import Decisions
+from oddwell.rejection.deciding import Decisions
 from oddwell.terms import Outcome
 
 MOST_SITES = 16  # larger wells use the calibration for this many images

@@ -12,7 +12,7 @@ from oddwell.ledger import features
 from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.lookup import read_value
 from oddwell.ledger.tables import Decision, Image, Plate, PlateResult, PlateWell, Run, WellDecision
-from oddwell.rejection.prototype import PrototypeRejector
+from oddwell.rejection.prototype_rule import PrototypeRule
 from oddwell.screening.offsets import Offsets, measure_offsets, stored_offsets
 from oddwell.screening.profiles import load_profiles
 from oddwell.screening.scorer import Scorer, load_scorer
@@ -78,7 +78,7 @@ def _widening(session: Session, scorer: Scorer, offsets: dict[int, Offsets]) -> 
         )
         if (offset := offsets[image.plate_id].of(image.timepoint, image.well_id)) is not None
     ]
-    if not isinstance(model, PrototypeRejector) or len(solvent) < FEWEST_IMAGES:
+    if not isinstance(model, PrototypeRule) or len(solvent) < FEWEST_IMAGES:
         return 1
     ids, shifts = zip(*solvent, strict=True)
     return model.widening(scorer.blends.centred(load_profiles(session, ids)[0], np.array(shifts)))

@@ -16,9 +16,9 @@ from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.tables import Image, ModelVersion, PlateResult, PlateWell
-from oddwell.rejection.base import Decisions
+from oddwell.rejection.deciding import Decisions
 from oddwell.rejection.model import ScreeningModel
-from oddwell.rejection.prototype import PrototypeRejector
+from oddwell.rejection.prototype_rule import PrototypeRule
 from oddwell.screening.offsets import stored_offsets
 from oddwell.screening.profiles import load_profiles
 from oddwell.terms import Outcome, Role
@@ -163,7 +163,7 @@ def _widened(
     ledger: Ledger, model: ScreeningModel, units: Sequence[Unit], least: float = 1
 ) -> ScreeningModel:
     """The model for just these images, allowing for those whose fields are small."""
-    if not isinstance(model.images, PrototypeRejector):
+    if not isinstance(model.images, PrototypeRule):
         return model
     with ledger.read() as session:
         scatter = features.load_scatter(session, [unit.features_id or 0 for unit in units])
