@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 
 from oddwell.imaging.objects import measure_objects
 from oddwell.imaging.reading import read_image
@@ -107,6 +108,30 @@ def test_nuclei_give_the_count_and_cells_the_coverage():
     assert count == 25
     assert coverage == pytest.approx(cells.mean(), rel=0.2)
     assert measure_objects(pixels[::-1]) == (count, coverage)
+
+
+def test_the_bright_pieces_of_a_patchy_stain_are_not_counted():
+    bodies = cv2.dilate(discs(3, 8), np.ones((5, 110), np.uint8))
+    patches = np.arange(SIZE) % 50 < 15
+    stain = photograph(bodies * np.where(patches, 1, 0.13), bright=True)
+    assert measure_objects(stain).count > 20
+    pixels = np.concatenate([stain, photograph(bodies)])
+    assert measure_objects(pixels).count == measure_objects(pixels[::-1]).count == 9
+
+
+def test_nuclei_give_the_count_though_some_are_dim():
+    nuclei, cells = discs(5, 18), discs(2, 80)
+    nuclei[: SIZE // 5] *= 0.25
+    pixels = np.concatenate([photograph(shape, bright=True) for shape in (cells, nuclei)])
+    assert measure_objects(pixels).count in range(20, 26)
+
+
+@pytest.mark.parametrize("well", ["C05", "D11", "C23", "D19"])
+def test_real_worms_are_counted_alive_or_dead(real_data, well):
+    """Only dead ones take up the stain. The brightfield shows a dozen or so in each well."""
+    files = sorted((real_data / "bbbc010" / "images").glob(f"*_{well}_w*"))
+    count, _ = measure_objects(np.stack([tifffile.imread(file) for file in files]))
+    assert 10 <= count <= 17
 
 
 def test_a_stain_does_not_cancel_brightfield():

@@ -26,6 +26,7 @@ SPECK = 0.12  # of the typical object's area: anything smaller is debris
 CLUMP = 4  # the most that one patch counts for, as a larger one may be a stray hypha or dirt
 MAT_SPAN = 0.6  # of the frame's side: a patch that reaches further has grown together
 MINOR_CHANNEL = 0.1  # of the covered area: a channel with less shows dust, or a few of the objects
+HALVING_SPILL = 0.15  # a channel's claim to the count halves with each such share that it misses
 SMOOTHER = 4  # outlines are traced on a mask this many times finer
 SQUARE = np.ones((3, 3), np.uint8)
 
@@ -43,11 +44,24 @@ class Outlines(NamedTuple):
     clumps: list[tuple[float, float, int]]  # the middle of a patch that counts for several
 
 
+class Channel(NamedTuple):
+    """Masks of 0 and 1 in uint8, smaller than the frame."""
+
+    objects: np.ndarray
+    faint: np.ndarray  # as with an outline drawn half as high
+
+    @property
+    def wholeness(self) -> float:
+        """1 if the outlines hold all that shows, and less where they hold its brighter pieces."""
+        spill = np.count_nonzero(self.faint > cv2.dilate(self.objects, SQUARE))
+        return 0.5 ** (spill / max(cv2.countNonZero(self.objects), 1) / HALVING_SPILL)
+
+
 def measure_objects(pixels: np.ndarray) -> Objects:
     """Count the objects in raw pixels (channels, height, width), and measure what they cover.
 
-    Coverage is of all the channels together. The count is from the one that parts the objects
-    best, as nuclei do where cells touch.
+    Coverage is of all the channels together. The count is from the one that shows the most
+    objects whole, as nuclei do where cells touch, and a faint, patchy stain does not.
     """
     count, _, covered = _find(pixels)
     return Objects(count, cv2.countNonZero(covered) / covered.size)
@@ -69,17 +83,19 @@ def outline_objects(pixels: np.ndarray) -> Outlines:
 
 def _find(pixels: np.ndarray) -> tuple[int | None, np.ndarray, np.ndarray]:
     """The count, the mask that gave it, and the mask of all that is covered."""
-    masks = [_segment(plane) for plane in pixels]
-    covered = np.bitwise_or.reduce(masks)
+    channels = [_segment(plane) for plane in pixels]
+    covered = np.bitwise_or.reduce([channel.objects for channel in channels])
     least = MINOR_CHANNEL * cv2.countNonZero(covered)
-    counts = [(_count(mask), mask) for mask in masks if cv2.countNonZero(mask) >= least]
-    counted = [(count, mask) for count, mask in counts if count is not None]
-    count, mask = max(counted, key=lambda pair: pair[0]) if counted else (None, covered)
-    return count, mask, covered
+    major = [channel for channel in channels if cv2.countNonZero(channel.objects) >= least]
+    counted = [(n, channel) for channel in major if (n := _count(channel.objects)) is not None]
+    if not counted:
+        return None, covered, covered
+    count, best = max(counted, key=lambda pair: pair[0] * pair[1].wholeness)
+    return count, best.objects, covered
 
 
-def _segment(plane: np.ndarray) -> np.ndarray:
-    """Mark the objects in a channel (height, width), on a smaller mask of 0 and 1 in uint8."""
+def _segment(plane: np.ndarray) -> Channel:
+    """Mark the objects in a channel (height, width)."""
     image = _reduce(plane)
     background = _background(image)
     # A cell's leeway on each side keeps the well's wall out, which the grid cannot place exactly.
@@ -93,15 +109,17 @@ def _segment(plane: np.ndarray) -> np.ndarray:
     floor = float(max(noise, SHADING_MARGIN * np.ptp(background), rounding))
     strongest = float(contrast.max())
     if strongest <= CLEAR * floor:
-        return np.zeros(image.shape, np.uint8)
+        return Channel(*np.zeros((2, *image.shape), np.uint8))
     # On the root, a few glaring objects do not lift Otsu's threshold above all the others.
     levels = cv2.convertScaleAbs(cv2.sqrt(_above(contrast, floor)), alpha=255 / strongest**0.5)
     _, clear = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)
     sure = (contrast > CLEAR * floor).view(np.uint8)
     if cv2.countNonZero(sure) < NEARLY_EMPTY * sure.size:  # Otsu's method would split the noise
         clear = cv2.bitwise_and(clear, sure)
-    mask = contrast > max(floor, OUTLINE * cv2.mean(contrast, clear)[0])
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, SQUARE)
+    outline = OUTLINE * cv2.mean(contrast, clear)[0]
+    mask, faint = (contrast > max(floor, height) for height in (outline, outline / 2))
+    closed = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, SQUARE)
+    return Channel(closed, faint.view(np.uint8))
 
 
 def _reduce(plane: np.ndarray) -> np.ndarray:
@@ -149,7 +167,7 @@ def _small_step(image: np.ndarray) -> float:
     steps = np.abs(rows[:, 2:] - rows[:, :-2]).ravel()
     if not (half := steps.size // 2):
         return 0
-    smaller = np.partition(steps, (half // 2, half))[:half]
+    smaller = np.sort(steps)[:half]
     return float(max(smaller[half // 2], smaller.mean()))
 
 
