@@ -14,7 +14,16 @@ from oddwell.screening import runs
 from oddwell.settings import Settings
 from oddwell.simulation.demo import COMPOUNDS, RESISTANT, UNSEEN, true_ec50
 from oddwell.training.train import FitSettings, train
-from tests.support.lab import ASSAY, TRAINED, drain, oddwell, read_table, screen, write_table
+from tests.support.lab import (
+    ASSAY,
+    ODDWELL,
+    TRAINED,
+    drain,
+    oddwell,
+    read_table,
+    screen,
+    write_table,
+)
 
 
 @pytest.fixture
@@ -36,6 +45,25 @@ def test_help_imports_nothing_heavy():
     script = "import sys, oddwell.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "pandas", "sqlalchemy", "tensorflow", "celery"} & set(loaded)
+
+
+def test_everyday_commands_import_only_what_they_use(ledger, pictures, tmp_path):
+    run = screen(ledger, pictures.plate)
+    ledger.engine.dispose()
+    heavy = {"alembic", "scipy", "sklearn", "cv2", "tifffile", "psycopg", "celery"}
+    commands = {
+        ("status",): {"pandas", "numpy"},
+        ("status", run): {"pandas"},
+        ("export", run, "--output", str(tmp_path / "images.csv")): set(),
+    }
+    for arguments, unused in commands.items():
+        environment = ledger.settings.to_environment() | {"PYTHONPROFILEIMPORTTIME": "1"}
+        done = subprocess.run(
+            [*ODDWELL, *arguments], env=environment, capture_output=True, text=True, check=True
+        )
+        loaded = set(re.findall(r"\| +(\w+)", done.stderr))
+        assert "sqlalchemy" in loaded and not loaded & (heavy | unused), arguments
+        assert not (ledger.settings.home / "ledger.sqlite-wal").exists()
 
 
 def test_the_demo_finds_its_campaigns_truth_and_says_that_it_is_simulated(tmp_path):

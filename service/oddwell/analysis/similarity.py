@@ -43,10 +43,10 @@ def similarities(looks: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def cluster(looks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each one's family (n,), from 1 and the largest first, and an order with like together."""
-    from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
-
     if len(looks) < 2:
         return np.ones(len(looks), int), np.arange(len(looks))
+    from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
+
     distances = 1 - similarities(looks, looks)[np.triu_indices(len(looks), 1)]
     tree = linkage(distances, "average")
     clusters = fcluster(tree, 1 - ALIKE, "distance") - 1

@@ -1,12 +1,25 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import os
 import sys
 from typing import Annotated
 
 import typer
 
-from oddwell.cli import campaign, data, demo, evaluate, inspect, models, runs, services, train
+from oddwell.cli import (
+    campaign,
+    data,
+    demo,
+    evaluate,
+    inspect,
+    models,
+    runs,
+    services,
+    status,
+    train,
+)
 from oddwell.errors import OddwellError
+from oddwell.garbage import collect_seldom
 from oddwell.terminal import protect_terminal, show_traceback
 
 app = typer.Typer(
@@ -23,7 +36,7 @@ COMMANDS = {
         train.train,
         train.learn,
         runs.submit,
-        runs.status,
+        status.status,
         campaign.export,
         campaign.report,
         runs.platemap,
@@ -75,6 +88,9 @@ def options(
 
 def main() -> None:
     protect_terminal()
+    collect_seldom()
+    if sys.argv[1:2] != ["evaluate"]:  # the one command that computes much by itself
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads spin on workers' cores
     try:
         app()
     except Exception as error:

@@ -79,7 +79,7 @@ def exclude(
     undo: Annotated[bool, Option("--undo", help="Take back an exclusion or acceptance.")] = False,
 ) -> None:
     """Set aside images, wells or a plate. With no option, list what is set aside."""
-    from oddwell.cli.following import show_compounds
+    from oddwell.cli.summaries import show_compounds
     from oddwell.results.answers import await_answers
     from oddwell.results.exclusions import exclusions_of
     from oddwell.review import exclusions

@@ -20,7 +20,8 @@ def demo(
     small: Annotated[bool, Option("--small", help="Fewer and smaller fields.")] = False,
 ) -> None:
     """Screen two simulated weeks of a fungus, write their report, and open the dashboard."""
-    from oddwell.cli.following import follow, show_compounds
+    from oddwell.cli.following import follow
+    from oddwell.cli.summaries import show_compounds
     from oddwell.cli.train import show_training
     from oddwell.intake.submit import Request, preview, submit_found
     from oddwell.results.campaign import campaign_of

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import getpass
+import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -83,7 +84,9 @@ def imaging(
 def open_ledger() -> "Ledger":
     from oddwell.ledger.database import Ledger
 
-    return Ledger()
+    ledger = Ledger()
+    weakref.finalize(ledger, ledger.engine.dispose)  # so SQLite empties its log into its file
+    return ledger
 
 
 def author() -> str:

@@ -1,4 +1,4 @@
-"""Commands that submit, follow, change and export runs."""
+"""Commands that submit and change runs."""
 
 import shlex
 from pathlib import Path
@@ -15,8 +15,6 @@ from oddwell.wording import counted
 
 if TYPE_CHECKING:
     from oddwell.results.campaign import Campaign
-
-RUNS_LISTED = 20
 
 Wait = Annotated[bool, Option("--wait/--no-wait", help="Wait for the run to finish.")]
 
@@ -84,31 +82,6 @@ def submit(
     see_through(ledger, submission.run, wait)
 
 
-def status(
-    run: Annotated[str | None, Argument(help="A run's name. Default: list the latest.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-) -> None:
-    """Show how runs are getting on, and why if they are not."""
-    import json
-    from dataclasses import asdict
-
-    from oddwell.cli.following import show_run, show_runs
-    from oddwell.results.runs import list_runs
-    from oddwell.results.status import run_status
-
-    ledger = open_ledger()
-    if run is not None:
-        found = run_status(ledger, run)
-        if as_json:
-            return print(json.dumps(asdict(found), default=str))
-        show_run(ledger, run)
-        return warn(found.notes)
-    runs = [run_status(ledger, listed.name) for listed in list_runs(ledger, limit=RUNS_LISTED)]
-    if as_json:
-        return print(json.dumps([asdict(found) for found in runs], default=str))
-    return show_runs(runs)
-
-
 def platemap(
     run: RunName,
     file: Annotated[Path, Argument(help="The plate map.")],
@@ -118,7 +91,8 @@ def platemap(
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would change.")] = False,
 ) -> None:
     """Attach a plate map to a run, or correct its map."""
-    from oddwell.cli.following import follow, show_map_change, show_run
+    from oddwell.cli.following import follow
+    from oddwell.cli.summaries import show_map_change, show_run
     from oddwell.intake.platemaps import attach_platemap, preview_platemap
     from oddwell.plates.maps.platemap import read_platemap
     from oddwell.results.status import run_status
@@ -210,7 +184,8 @@ def rescore(
 ) -> None:
     """Decide a run, or all of an assay's, with another model version. Old decisions are kept."""
     from oddwell.cli.campaign import chosen_campaign
-    from oddwell.cli.following import see_through, show_rescored
+    from oddwell.cli.following import see_through
+    from oddwell.cli.summaries import show_rescored
     from oddwell.results.runs import run_view
     from oddwell.screening import runs
 

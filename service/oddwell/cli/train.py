@@ -87,8 +87,9 @@ def learn(
 
     The references are the map's positive controls, and wells with an expected phenotype.
     """
-    from oddwell.cli.following import follow, show_run
+    from oddwell.cli.following import follow
     from oddwell.cli.output import console
+    from oddwell.cli.summaries import show_run
     from oddwell.results.runs import run_view
     from oddwell.training import references
 
@@ -124,7 +125,7 @@ def refit(
 
 
 def show_training(ledger: "Ledger", run: str) -> None:
-    from oddwell.cli.following import show_errors
+    from oddwell.cli.summaries import show_errors
     from oddwell.results.fits import training_fit
     from oddwell.results.status import run_status
 

@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import (
@@ -66,6 +65,8 @@ class Ledger:
             return connection.scalar(text("SELECT version_num FROM alembic_version"))
 
     def _migrate(self) -> None:
+        from filelock import FileLock
+
         from oddwell.ledger.migrate import upgrade  # Alembic is slow to import
 
         if self.engine.name == "sqlite":

@@ -113,6 +113,8 @@ class Results:
         after_id = 0
         while len(page := self.images(after_id, size, *which)):
             yield page
+            if len(page) < size:
+                return
             after_id = int(page.index[-1])
 
     def wells(self, plate_ids: Sequence[int] | None = None) -> pd.DataFrame:

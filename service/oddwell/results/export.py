@@ -22,7 +22,6 @@ from oddwell.results.answers import await_answers
 from oddwell.results.calls import image_decided
 from oddwell.results.campaign import Campaign
 from oddwell.results.decisions import HIDDEN, IMAGE_COLUMNS, WELL_COLUMNS, Results
-from oddwell.results.doses import condition_headers, dose_pages, series_table
 from oddwell.results.exclusions import notes_on
 from oddwell.results.runs import RunView, run_view
 from oddwell.terms import Outcome
@@ -77,6 +76,8 @@ def export(
 
 def export_compounds(campaign: Campaign, output: Path) -> int:
     """A row for each treatment. A workbook has those second, after a row for each series."""
+    from oddwell.results.doses import condition_headers, dose_pages, series_table
+
     _check_output(output, TABLE_WRITERS)
     await_answers(*campaign.runs)
     finished = partial(_finished, {}, provenance_of(*campaign.runs))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, exists, func, select
 
-from oddwell import npz
 from oddwell.errors import NotFoundError
 from oddwell.ledger.answer_tables import PlateAnswer
 from oddwell.ledger.database import Ledger
@@ -71,6 +70,8 @@ class RunView:
     @cached_property
     def trained_elsewhere(self) -> set[str]:
         """The digests of the images that its version learnt from, if that was in another lab."""
+        from oddwell import npz  # `oddwell status` starts without NumPy
+
         query = select(ModelVersion.trained_on).filter_by(id=self.version_id)
         stored = read_value(self.ledger, query)
         return set(npz.unpack(stored)["digests"].tolist()) if stored else set()

@@ -66,7 +66,11 @@ class RunStatus:
 
 
 def run_status(ledger: Ledger, name: str) -> RunStatus:
-    run = run_view(ledger, name)
+    return status_of(run_view(ledger, name))
+
+
+def status_of(run: RunView) -> RunStatus:
+    ledger = run.ledger
     tally = calls.overall(run) if run.version else _read_so_far(run)
     phenotypes = {call: tally[call] for call in sorted(tally) if call in run.assay.positions}
     outcomes = Counter[str]()
