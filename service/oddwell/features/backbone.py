@@ -13,9 +13,15 @@ from oddwell.features.pooling import COARSE, FINE
 from oddwell.features.weights import BLOCKS, LAST, Weights
 from oddwell.imaging.tiling import TILE
 
+LANES = 16  # floats in the widest vector register; a layer that leaves one part-filled is slower
+
 
 def activations(weights: Weights, tiles: tf.Tensor) -> dict[str, tf.Tensor]:
-    """The depthwise activation of each block, for tiles (n, TILE, TILE, channels)."""
+    """The depthwise activation of each block, for tiles (n, TILE, TILE, channels).
+
+    Its units are followed by zeros, up to a multiple of LANES.
+    """
+    weights = {name: _widened(name, array) for name, array in weights.items()}
 
     def convolve(name: str, x: tf.Tensor, stride: int = 1) -> tf.Tensor:
         kernel, padding = weights[f"{name}.kernel"], "SAME"
@@ -50,8 +56,9 @@ def activations(weights: Weights, tiles: tf.Tensor) -> dict[str, tf.Tensor]:
 def tile_moments(weights: Weights, tiles: tf.Tensor) -> tf.Tensor:
     """What `pooling.pool` takes (n, moments), for tiles (n, TILE, TILE, channels)."""
     found = activations(weights, tiles)
-    maps = [found[block] for block in FINE | COARSE] + [found[b] * found[b] for b in FINE]
-    return tf.concat([tf.reduce_mean(each, [1, 2]) for each in maps], 1)
+    maps = [(found[block], units) for block, units in (FINE | COARSE).items()]
+    maps += [(found[block] * found[block], units) for block, units in FINE.items()]
+    return tf.concat([tf.reduce_mean(each, [1, 2])[:, :units] for each, units in maps], 1)
 
 
 def traced(weights: Weights, batch: int | None) -> tf.types.experimental.ConcreteFunction:
@@ -59,6 +66,18 @@ def traced(weights: Weights, batch: int | None) -> tf.types.experimental.Concret
     shape = [batch, TILE, TILE, weights["stem.kernel"].shape[2]]
     function = tf.function(lambda tiles: tile_moments(weights, tiles), autograph=False)
     return function.get_concrete_function(tf.TensorSpec(shape, tf.float32))
+
+
+def _widened(name: str, array: np.ndarray) -> np.ndarray:
+    """A weight with zeros added along the axis, if any, that counts a block's expanded units."""
+    layer, part = name.split(".")[-2:]
+    is_output = layer in ("expand", "depthwise", "excite")
+    if not is_output and (layer == "stem" or part == "bias"):
+        return array
+    margins = [(0, 0)] * array.ndim
+    axis = -1 if is_output else -2
+    margins[axis] = 0, -array.shape[axis] % LANES
+    return np.pad(array, margins)
 
 
 def _hard_swish(x: tf.Tensor) -> tf.Tensor:

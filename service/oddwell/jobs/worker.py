@@ -31,6 +31,9 @@ WORKER_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
     "MALLOC_ARENA_MAX": "1",  # or glibc keeps a frame's worth of freed memory for each thread
+    # Or it hands each frame's memory back to the system, which clears it again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
 }
 LOG_FORMAT = "%(asctime)s %(levelname)s [%(process)d] %(message)s"
 

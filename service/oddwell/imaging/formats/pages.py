@@ -1,12 +1,13 @@
 """From a TIFF's pages to planes: their samples, colour spaces and limits."""
 
+import io
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from tifffile import PHOTOMETRIC, TIFF
+from tifffile import COMPRESSION, PHOTOMETRIC, PREDICTOR, TIFF, imwrite
 
 from oddwell.errors import ImageError
 from oddwell.imaging.formats.stack import RGB, Plane, Stack, channel_names, check_size, numbered
@@ -20,8 +21,42 @@ DEFAULT_LUMA = (299, 1000, 587, 1000, 114, 1000)  # fractions, as the tag has th
 def decode_page(page: Any) -> np.ndarray:
     """Pixels as (separate samples, depth, height, width, interleaved samples)."""
     _check_page(page)
+    if _is_plain_lzw(page):
+        return _decode_lzw(page)
     pixels = page.asarray(squeeze=False, maxworkers=1)
     return _from_ycbcr(pixels, page.keyframe) if is_ycbcr(page.keyframe) else pixels
+
+
+def _is_plain_lzw(page: Any) -> bool:
+    """Strips of 8 or 16 bit grey, as instruments write them."""
+    key = page.keyframe
+    return (
+        key.compression == COMPRESSION.LZW
+        and key.predictor in (PREDICTOR.NONE, PREDICTOR.HORIZONTAL)
+        and (len(key.shape), key.is_tiled, key.fillorder) == (2, False, 1)
+        and (key.dtype.kind, key.bitspersample) in (("u", 8), ("u", 16))
+        and len(page.databytecounts) == math.prod(key.chunked)
+        and all(page.databytecounts)
+    )
+
+
+def _decode_lzw(page: Any) -> np.ndarray:
+    """libtiff is nearly twice as quick as tifffile. It gets the strips under a header of ours."""
+    from imagecodecs import tiff_decode
+
+    key, file, bare = page.keyframe, page.parent.filehandle, io.BytesIO()
+    strips = file.read_segments(page.dataoffsets, page.databytecounts, sort=False)
+    imwrite(
+        bare,
+        (strip for strip, _ in strips),
+        shape=key.shape,
+        dtype=key.dtype,
+        byteorder=page.parent.byteorder,
+        compression=COMPRESSION.LZW,
+        predictor=key.predictor,
+        rowsperstrip=key.rowsperstrip,
+    )
+    return tiff_decode(bare.getbuffer()).reshape(key.shaped)
 
 
 def _check_page(page: Any) -> None:
