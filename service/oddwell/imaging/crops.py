@@ -4,15 +4,17 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median, median_low
+from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
 from oddwell.imaging.framing import is_about
-from oddwell.imaging.objects import Objects, measure_objects
 from oddwell.imaging.scaling import rim, rim_noise, scale_crop
 from oddwell.imaging.source import Header
 from oddwell.imaging.tiling import PAPER_TILE, TILE, Tiling
+
+if TYPE_CHECKING:
+    from oddwell.imaging.objects import Objects
 
 CAMERAS, CAMERAS_SHARE = 3, 0.75  # so few sizes hold most of a set of whole frames
 ROOM = 2.2  # a tile's side, in usual crops
@@ -52,11 +54,13 @@ def crop_views(plane: np.ndarray, side: int) -> tuple[np.ndarray, float]:
     return np.array(views), math.prod(min(n / TILE + HALO, 1) for n in to_scale.shape)
 
 
-def measure_crop_objects(pixels: np.ndarray) -> Objects:
+def measure_crop_objects(pixels: np.ndarray) -> "Objects":
     """Count in a crop (channels, height, width) set in more of its own background.
 
     An object that fills its image would otherwise pass for the light, or for a mat.
     """
+    from oddwell.imaging.objects import Objects, measure_objects  # loads OpenCV
+
     zoom = min(1, COUNTED_SIDE / max(pixels.shape[1:]))
     planes = [_zoomed(plane.astype(np.float32), zoom) for plane in pixels]
     height, width = planes[0].shape
@@ -73,6 +77,8 @@ def measure_crop_objects(pixels: np.ndarray) -> Objects:
 
 
 def _zoomed(plane: np.ndarray, zoom: float) -> np.ndarray:
+    import cv2  # slow to load, and a submission needs only the sizes
+
     height, width = (max(1, round(length * zoom)) for length in plane.shape)
     interpolation = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
     return cv2.resize(plane, (width, height), interpolation=interpolation)

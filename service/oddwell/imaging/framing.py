@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Self
 
-import cv2
 import numpy as np
 
 from oddwell.imaging.source import Header
@@ -74,6 +73,8 @@ class Framing:
         """
         if pixels.shape[1:] == self.shape:
             return pixels
+        import cv2  # slow to load, and a submission needs only the sizes
+
         size = self.shape[::-1]
         return np.stack([cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in pixels])
 

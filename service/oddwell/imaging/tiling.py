@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-import cv2
 import numpy as np
 
 from oddwell.errors import InputError
@@ -81,6 +80,8 @@ class Tiling:
 
     def resample(self, plane: np.ndarray) -> np.ndarray:
         """Bring the covered part of one channel (height, width) to the network's scale."""
+        import cv2  # slow to load, and a submission needs only the sizes
+
         high, wide = self.covered
         top = round(plane.shape[0] * (1 - high / self.height) / 2)
         left = round(plane.shape[1] * (1 - wide / self.width) / 2)

@@ -12,7 +12,6 @@ from oddwell.plates.layouts.doubts import Plate, about_plate, about_plates
 from oddwell.plates.layouts.evidence import note_evidence
 from oddwell.plates.layouts.files import IMAGE_SUFFIXES, Allowed, File, Gate
 from oddwell.plates.layouts.gathering import gather, summarise
-from oddwell.plates.layouts.listings import Listing
 from oddwell.plates.layouts.naming import split_plates, tell_apart
 from oddwell.plates.layouts.proposals import ONE_SCENE, report_doubts
 from oddwell.plates.layouts.schemes.roles import BARE_NUMBER
@@ -93,6 +92,8 @@ def _survey(
     elif shown.suffix.lower() in IMAGE_SUFFIXES and not labelled:
         _survey_plates(walker, iter([walker.single(shown, str(real))]), None, mapped)
     elif shown.suffix.lower() in (*sheets.SUFFIXES, ""):
+        from oddwell.plates.layouts.listings import Listing
+
         listing = Listing(shown, real, gate, found)
         listing.read(own, labelled)
         walker.doubts = listing.doubts

@@ -5,19 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice
 from pathlib import Path
 
 from oddwell.errors import InputError
 from oddwell.plates.maps.columns import Columns
 from oddwell.plates.maps.combinations import Combination, name_combinations
-from oddwell.plates.maps.dispensed import add_up
 from oddwell.plates.maps.doses import to_base_unit
-from oddwell.plates.maps.entries import Entry, clear_image_columns, read_entries
-from oddwell.plates.maps.grids import column_runs, grid_entries, read_grids
+from oddwell.plates.maps.entries import Entry
 from oddwell.plates.maps.omissions import Remarks, find_omissions
-from oddwell.plates.maps.sheets import MAX_TITLE_ROWS, Faults, Sheet, read_sheets
-from oddwell.plates.maps.transfers import Report, lists_transfers
+from oddwell.plates.maps.sheets import Faults
 from oddwell.plates.maps.treatments import Treatment, TreatmentReader
 from oddwell.plates.wells import Well, parse_wells
 
@@ -68,9 +64,11 @@ def _plain(plate: str) -> str:
 
 def read_platemap(path: Path | str) -> PlateMap:
     """Read long tables, grids or a dispenser's report, from a text file or a workbook."""
+    from oddwell.plates.maps.tables import read_tables  # slow to load, and many runs have no map
+
     path, faults, remarks = Path(path), Faults(), Remarks()
     builder, meanings = MapBuilder(faults), set[str]()
-    for columns, entries in _tables(path, faults, remarks):
+    for columns, entries in read_tables(path, MAX_BYTES, faults, remarks):
         builder.add(columns, entries, blank_is_solvent=True)
         meanings.update(columns.index)
         remarks.notes += _choices(path.name, columns)
@@ -90,43 +88,6 @@ def read_platemap(path: Path | str) -> PlateMap:
     lacking = find_omissions(path.name, treatments, meanings)
     notes = dict.fromkeys(remarks.notes + lacking.notes)
     return PlateMap(by_plate, tuple(notes), tuple(remarks.doubts + lacking.doubts))
-
-
-def _tables(path: Path, faults: Faults, remarks: Remarks) -> list[tuple[Columns, list[Entry]]]:
-    """The file as long tables. Beside a report or a long table, the rest is taken to repeat it."""
-    report = Report(faults)
-    tables: list[tuple[Sheet, Columns, list[Entry]]] = []
-    drawn: list[Sheet] = []
-    for sheet in read_sheets(path, MAX_BYTES):
-        above = []
-        for row in islice(sheet.rows, MAX_TITLE_ROWS):
-            above.append(row)
-            whole = replace(sheet, rows=chain(above, sheet.rows))
-            if column_runs(row[1]):
-                drawn.append(whole)
-                break
-            if (columns := Columns(row[1])).has_wells and len(set(row[1])) > 1:
-                if lists_transfers(columns):
-                    report.add(whole)
-                elif entries := read_entries(sheet, columns, faults):
-                    tables.append((sheet, columns, entries))
-                break
-    if transfers := report.transfers():
-        remarks.doubts += [
-            f"{sheet.where} went unread, since the workbook also holds a dispenser's report. "
-            "Keep only one of the two in the file."
-            for sheet, _, _ in tables
-        ]
-        return [add_up(path.name, transfers, faults, remarks)]
-    if not tables:
-        grids = [grid for sheet in drawn for grid in read_grids(sheet)]
-        return [grid_entries(grids)] if grids else []
-    remarks.notes += [f"{sheet.where} is passed over: a long table is read." for sheet in drawn]
-    for sheet, columns, entries in tables:
-        if "plate" not in columns and len(tables) > 1:
-            entries[:] = [replace(entry, plate=sheet.name) for entry in entries]
-        remarks.notes += clear_image_columns(sheet, columns, entries)
-    return [(columns, entries) for _, columns, entries in tables]
 
 
 def _choices(name: str, columns: Columns) -> Iterator[str]:

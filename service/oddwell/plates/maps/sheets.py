@@ -9,8 +9,6 @@ from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 
-import charset_normalizer
-
 from oddwell.errors import InputError
 from oddwell.plates.maps.columns import LOAD_DATA_COLUMN, Columns, read_heading
 from oddwell.plates.wells import join_well
@@ -71,6 +69,8 @@ def read_sheets(path: Path, max_bytes: int) -> Iterator[Sheet]:
             where = f"{path.name}, sheet {name!r}"
             yield Sheet(name, where, _tidy(rows, where))
         return
+    import charset_normalizer
+
     # Tables are not prose: with its scoring of samples left on, the library reads `1 µM` amiss.
     decoded = charset_normalizer.from_bytes(
         content,
