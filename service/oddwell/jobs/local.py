@@ -14,6 +14,8 @@ from oddwell.jobs.supervisor import Child, die_with_supervisor
 from oddwell.jobs.worker import RECYCLE_BYTES, Worker, await_ledger, start_logging
 from oddwell.settings import Settings
 
+POLL_SECONDS = 0.03  # a look at the queue takes a hundredth of that
+
 
 def local_workers(count: int, run_id: int | None = None) -> list[Child]:
     """Children for a `Supervisor`. With `run_id`, they take only that run's jobs."""
@@ -39,7 +41,7 @@ def _work(run_id: int | None) -> None:
     worker.start_heartbeat()
     while True:
         if orphaned.is_set() or not worker.take_job():
-            time.sleep(0.25 if run_id is None else 0.05)
+            time.sleep(POLL_SECONDS)
         elif psutil.Process().memory_info().rss > RECYCLE_BYTES and not wants_tensorflow():
             os._exit(0)
 

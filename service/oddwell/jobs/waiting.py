@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from oddwell.errors import OddwellError
 from oddwell.jobs import heartbeats, webhook
-from oddwell.jobs.local import local_workers
+from oddwell.jobs.local import POLL_SECONDS, local_workers
 from oddwell.jobs.machine import default_workers
 from oddwell.jobs.supervisor import Child, Supervisor
 from oddwell.jobs.sweep import keep_up, upkeep_interval
@@ -47,4 +47,4 @@ def work_until(
             if time.monotonic() >= next_upkeep:
                 keep_up(ledger)  # which also logs an outage
                 next_upkeep = time.monotonic() + upkeep_interval(settings)
-            time.sleep(0.05)
+            time.sleep(POLL_SECONDS)
