@@ -16,7 +16,7 @@ import pandas as pd
 from open_set import ImageSet
 
 from oddwell.evaluation.metrics import is_rejected
-from oddwell.features.augmentation import drift_shifts
+from oddwell.features.augmentation import Original, drift_shifts
 from oddwell.features.extractor import Extractor
 from oddwell.features.network import build_network
 from oddwell.imaging.objects import measure_objects
@@ -79,7 +79,8 @@ def measure(scenes, labels, groups):
     training = known & ~tested
     X, quality, _, _ = read(extractor, scenes[training], own)
     sample = np.random.default_rng(0).permutation(len(X))[: extractor.recipe.drift_images]
-    shifts = drift_shifts(extractor, (photograph(s, *own)[0] for s in scenes[training][sample]))
+    frames = (photograph(scene, *own)[0] for scene in scenes[training][sample])
+    shifts = drift_shifts(extractor, map(Original, frames, X[sample]))
     drift = Drift.of(shifts, X[sample])
     model = PrototypeRejector().fit(X, labels[training], groups[training], drift)
     limits, known = QualityLimits.fit(quality, labels[training]), known[tested]

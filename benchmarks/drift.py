@@ -46,7 +46,7 @@ def measure(folder: Path) -> None:
     train, test = (random.permutation(np.flatnonzero(part)) for part in (~tested, tested))
     X, test = vectors(train, "none"), test[:MOST_TESTED]
     sample = images.extractor.recipe.drift_images
-    shifts = images.shifts(train[:sample])
+    shifts = images.shifts(train[:sample], X[:sample])
     models = [
         PrototypeRejector().fit(X, labels[train], groups[train], allowed)
         for allowed in (Drift.of(shifts, X[:sample]), NO_DRIFT)

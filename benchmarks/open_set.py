@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from oddwell.evaluation.metrics import auroc, is_rejected
-from oddwell.features.augmentation import drift_shifts
+from oddwell.features.augmentation import Original, drift_shifts
 from oddwell.features.extractor import Extractor
 from oddwell.features.network import build_network
 from oddwell.imaging.preprocessing import Preprocessing
@@ -49,8 +49,8 @@ class ImageSet:
         prepared = map(self.extractor.prepare, images)
         return np.array([self.extractor.extract([tiles])[0].vector for tiles in prepared])
 
-    def shifts(self, rows):
-        return drift_shifts(self.extractor, map(self.read, rows))
+    def shifts(self, rows, vectors):
+        return drift_shifts(self.extractor, map(Original, map(self.read, rows), vectors))
 
 
 def training_sets(labels, groups, split, random):
@@ -80,10 +80,9 @@ def measure(images, split, rounds):
     labels, wells, random = images.labels, images.wells, np.random.default_rng(0)
     groups = images.table.compound.to_numpy(str) if split == "compound" else images.groups
     X = images.vectors(map(images.read, range(len(labels))))
-    sample = random.permutation(len(X))[
-        : 2 * images.extractor.recipe.drift_images
-    ]  # a round trains on about half
-    drift = Drift.of(images.shifts(sample), X[sample])
+    drifted = 2 * images.extractor.recipe.drift_images  # a round trains on about half
+    sample = random.permutation(len(X))[:drifted]
+    drift = Drift.of(images.shifts(sample, X[sample]), X[sample])
     label_of_well = pd.Series(labels).groupby(wells).first()
     for training in itertools.islice(training_sets(labels, groups, split, random), rounds):
         examples = (column[training] for column in (X, labels, groups, wells))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from oddwell.errors import ImageError
-from oddwell.features.augmentation import defocus, drift_shifts
+from oddwell.features.augmentation import Original, add_noise, defocus, drift_shifts
 from oddwell.rejection.drift import Drift
 from oddwell.rejection.prototype import PrototypeRejector
 
@@ -73,10 +73,9 @@ def test_drift_shifts_let_defocus_pass_but_not_a_new_phenotype(extractor_for, sp
     X, y = vectors(training), ["small"] * 30 + ["large"] * 30
     blurred = vectors(defocus(spots(1, 100, 4, seed), 0.45) for seed in range(100, 140))
     new = vectors(spots(1, 100, 9, seed) for seed in range(140, 150))
+    shifts = drift_shifts(extractor, map(Original, training[6:54], X[6:54]))
     naive = PrototypeRejector().fit(X, y)
-    model = PrototypeRejector().fit(
-        X, y, drift=Drift.of(drift_shifts(extractor, training[6:54]), X[6:54])
-    )
+    model = PrototypeRejector().fit(X, y, drift=Drift.of(shifts, X[6:54]))
     assert np.mean(naive.predict(blurred) == "large") < 0.5
     assert np.mean(model.predict(blurred) == "large") >= 0.8
     assert set(model.predict(new)) == {"novel"}
@@ -91,9 +90,17 @@ def test_images_of_several_sizes_share_a_batch(extractor_for, spots):
         np.testing.assert_array_equal(found.vector, features(extractor, pixels).vector)
 
 
-def test_drift_is_measured_at_the_assays_scale(extractor_for, spots):
+def test_drift_is_measured_at_the_assays_scale_on_any_number_of_threads(extractor_for, spots):
     extractor, pixels = extractor_for(1, 100), spots(1, 100)
     finer = pixels.repeat(3, 1).repeat(3, 2)
+    vector = features(extractor, pixels).vector
     np.testing.assert_array_equal(
-        drift_shifts(extractor, [finer]), drift_shifts(extractor, [pixels])
+        drift_shifts(extractor, [Original(finer, vector)] * 3, threads=3),
+        drift_shifts(extractor, [Original(pixels, vector)] * 3),
     )
+
+
+def test_noise_reaches_every_part_of_a_frame_larger_than_its_patch():
+    pixels = np.random.default_rng(0).normal(0, 10, (2, 1100, 2100)).astype(np.float32)
+    added = add_noise(pixels, 0.5, np.random.default_rng(1)) - pixels
+    np.testing.assert_allclose(added.reshape(2, 11, 100, 21, 100).std(axis=(2, 4)), 5, rtol=0.05)

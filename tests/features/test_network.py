@@ -8,6 +8,7 @@ from oddwell.errors import InputError
 from oddwell.features.device import wants_tensorflow
 from oddwell.features.extractor import Extractor
 from oddwell.features.network import Network, build_network
+from oddwell.features.pooling import COARSE, FINE
 from oddwell.features.runtimes import TensorFlowRuntime
 from oddwell.features.weights import FILE, for_grey, load_weights
 
@@ -20,7 +21,11 @@ def test_the_port_agrees_with_timm(real_data):
     tile = np.sin(row / 7 + channel) * np.cos(column / (5 + channel))
     found = activations(load_weights(), tile[None].astype(np.float32))
     for stage, block in enumerate(("1.1", "2.2", "3.3", "4.1"), start=1):
-        means = found[block].numpy().mean(axis=(0, 1, 2), dtype=np.float64)
+        means = (
+            found[block]
+            .numpy()[..., : (FINE | COARSE)[block]]
+            .mean(axis=(0, 1, 2), dtype=np.float64)
+        )
         np.testing.assert_allclose(means, reference[f"stage{stage}"][: len(means)], atol=2e-4)
 
 

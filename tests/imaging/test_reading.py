@@ -44,6 +44,8 @@ def tiff(path, pixels=SCENE, **options):
     [
         {},
         {"compression": "lzw", "predictor": True},
+        {"compression": "lzw", "predictor": True, "byteorder": ">", "rowsperstrip": 7},
+        {"compression": "lzw", "tile": (16, 16)},
         {"compression": "deflate", "tile": (16, 16)},
         {"byteorder": ">"},
         {"bigtiff": True},
@@ -55,6 +57,15 @@ def test_tiffs_give_their_stored_values(tmp_path, options):
     pixels = read(tiff(tmp_path / "a.tif", **options))
     assert pixels.dtype == np.uint16
     np.testing.assert_array_equal(pixels, SCENE[None])
+
+
+def test_damaged_lzw_is_an_error(tmp_path):
+    path = tmp_path / "a.tif"
+    tiff(path, compression="lzw")
+    content = path.read_bytes()
+    path.write_bytes(content[:-300] + b"\xff" * 100 + content[-200:])
+    with pytest.raises(ImageError, match="damaged"):
+        read(str(path))
 
 
 def test_min_is_white_is_turned_the_right_way(tmp_path):

@@ -1,6 +1,10 @@
 """How an assay's features move when the microscope drifts and the specimen does not."""
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,79 +13,116 @@ from oddwell.features.extractor import Extractor
 from oddwell.imaging.framing import Framing
 from oddwell.imaging.tiling import TILE
 
+NOISE_SIDE = 1024  # drawing noise is slow, so a larger frame repeats a patch of this side
+
+
+class Original(NamedTuple):
+    pixels: np.ndarray  # (channels, height, width)
+    vector: np.ndarray  # (D,), as the extractor gives it
+    framing: Framing | None = None  # needed where the pixel size is known
+
 
 def defocus(pixels: np.ndarray, sigma: float) -> np.ndarray:
     """Blur an image (channels, height, width) by a Gaussian of `sigma` pixels."""
-    return np.stack([cv2.GaussianBlur(p.astype(np.float32), (0, 0), sigma) for p in pixels])
+    blurred = np.empty(pixels.shape, np.float32)
+    for plane, target in zip(np.asarray(pixels, np.float32), blurred, strict=True):
+        cv2.GaussianBlur(plane, (0, 0), sigma, dst=target)
+    return blurred
 
 
 def shade(pixels: np.ndarray, slope: float, angle: float, vignette: float) -> np.ndarray:
     """Tilt the light by `slope` from side to side, and dim the corners by `vignette`."""
-    rows = np.linspace(-0.5, 0.5, pixels.shape[1], dtype=np.float32)[:, None]
-    columns = np.linspace(-0.5, 0.5, pixels.shape[2], dtype=np.float32)
-    tilt = slope * (np.sin(angle) * rows + np.cos(angle) * columns)
-    return pixels * (1 + tilt - 2 * vignette * (rows**2 + columns**2)).astype(np.float32)
+    rows, columns = (np.linspace(-0.5, 0.5, length) for length in pixels.shape[1:])
+    down = 1 + slope * np.sin(angle) * rows - 2 * vignette * rows**2
+    across = slope * np.cos(angle) * columns - 2 * vignette * columns**2
+    return pixels * np.add.outer(down.astype(np.float32), across.astype(np.float32))
 
 
 def add_noise(pixels: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
     """Add the noise of a shorter exposure: `share` of each channel's own deviation."""
     deviations = pixels[:, ::4, ::4].std(axis=(1, 2), keepdims=True).astype(np.float32)
-    return pixels + share * deviations * random.standard_normal(pixels.shape, np.float32)
+    return _with_noise(pixels, share * deviations, random)
 
 
 def camera_noise(pixels: np.ndarray) -> np.ndarray:
     """The deviation (channels, 1, 1) of the noise, from the usual step between neighbours."""
-    rows = pixels[:, ::8].astype(np.float32)
-    return np.median(np.abs(np.diff(rows)), axis=(1, 2), keepdims=True) / np.float32(0.954)
+    steps = np.abs(np.diff(pixels[:, ::8].astype(np.float32)))
+    return np.median(steps, axis=(1, 2), keepdims=True) / np.float32(0.954)
 
 
 def drift_shifts(
-    extractor: Extractor, images: Iterable[np.ndarray | tuple[np.ndarray, Framing]]
+    extractor: Extractor, originals: Iterable[Original], threads: int = 1
 ) -> np.ndarray:
-    """The shifts (n, D) of the vectors of images (channels, height, width) under mild drift.
+    """The shifts (n, D) of images' vectors under mild drift: as many rows for each, in turn.
 
-    An image whose pixel size is known comes with its framing. Every image gives the same number
-    of shifts, in consecutive rows.
+    The copies are made here, in one order, so the result does not depend on `threads`.
     """
-    random = np.random.default_rng(0)
-    pixel = 1.0  # the side of the network's pixels in those of the image at hand, if larger
 
-    def relit(pixels: np.ndarray) -> np.ndarray:
+    def shift(copy: np.ndarray, framing: Framing, vector: np.ndarray) -> np.ndarray:
+        return extractor.extract([extractor.prepare(copy, framing)])[0].vector - vector
+
+    random, shifts = np.random.default_rng(0), []
+    waiting: deque[Future[np.ndarray]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for number, (pixels, vector, framing) in enumerate(originals):
+            framing = framing or extractor.framing(pixels)
+            pixel = max(1, framing.tiling.side / TILE)
+            optical = extractor.recipe.drift_like_optics
+            for copy in _copies(framing.shrink(pixels), pixel, number, optical, random):
+                waiting.append(pool.submit(shift, copy, framing, vector))
+                if len(waiting) > threads:  # each holds a frame in memory
+                    shifts.append(waiting.popleft().result())
+    return np.array(shifts + [future.result() for future in waiting], np.float32)
+
+
+def _copies(
+    pixels: np.ndarray, pixel: float, number: int, optical: bool, random: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """`pixel` is the side of the network's pixels in those of the image, if larger."""
+    pixels, noise = pixels.astype(np.float32), camera_noise(pixels)
+
+    def relit() -> np.ndarray:
         slope, angle, vignette = random.uniform((0, 0, -0.1), (0.3, 2 * np.pi, 0.25))
         return shade(pixels, slope, angle, vignette)
 
-    def softened(pixels: np.ndarray, least: float, most: float) -> np.ndarray:
-        return defocus(pixels, pixel * random.uniform(least, most))
+    def softened(image: np.ndarray, least: float, most: float) -> np.ndarray:
+        return defocus(image, pixel * random.uniform(least, most))
 
-    def sharpened(pixels: np.ndarray) -> np.ndarray:
-        detail = defocus(pixels, 0.35 * pixel) - defocus(pixels, 0.8 * pixel)
-        return pixels + np.float32(random.uniform(0.4, 1.2)) * detail
+    def sharpened() -> np.ndarray:
+        detail = defocus(pixels, 0.35 * pixel)
+        detail -= defocus(pixels, 0.8 * pixel)
+        detail *= np.float32(random.uniform(0.4, 1.2))
+        return np.add(detail, pixels, out=detail)
 
-    def noisy(copy: np.ndarray, pixels: np.ndarray, least: float, most: float) -> np.ndarray:
+    def noisy(image: np.ndarray, least: float, most: float) -> np.ndarray:
         """Blurring an image smooths its noise, which a lens out of focus does not."""
-        deviation = camera_noise(pixels) * np.float32(random.uniform(least, most))
-        return copy + deviation * random.standard_normal(copy.shape, np.float32)
+        return _with_noise(image, noise * np.float32(random.uniform(least, most)), random)
 
-    plain_kinds: list[Callable[[np.ndarray], np.ndarray]] = [
-        lambda p: softened(relit(p), 0.35, 0.65),
-        lambda p: softened(p, 0.65, 1.1),
-        lambda p: add_noise(relit(p), pixel * random.uniform(0.02, 0.08), random),
+    kinds: list[Callable[[], np.ndarray]] = [
+        lambda: softened(relit(), 0.35, 0.65),
+        lambda: softened(pixels, 0.65, 1.1),
+        lambda: add_noise(relit(), pixel * random.uniform(0.02, 0.08), random),
     ]
-    optical_kinds: list[Callable[[np.ndarray], np.ndarray]] = [
-        lambda p: noisy(softened(p, 0.35, 1.1), p, 1, 1),
-        lambda p: noisy(p, p, 1, 2),
-        lambda p: noisy(softened(p, 0.3, 1), p, 1.4, 2.3),
+    optical_kinds: list[Callable[[], np.ndarray]] = [
+        lambda: noisy(softened(pixels, 0.35, 1.1), 1, 1),
+        lambda: noisy(pixels, 1, 2),
+        lambda: noisy(softened(pixels, 0.3, 1), 1.4, 2.3),
         sharpened,
-        lambda p: noisy(sharpened(p), p, 1, 2.5),
+        lambda: noisy(sharpened(), 1, 2.5),
     ]
-    shifts: list[np.ndarray] = []
-    for number, image in enumerate(images):
-        pixels, framing = image if isinstance(image, tuple) else (image, extractor.framing(image))
-        pixels, pixel = framing.shrink(pixels), max(1, framing.tiling.side / TILE)
-        kinds = plain_kinds
-        if extractor.recipe.drift_like_optics:  # each image takes its turn at four of the kinds
-            kinds = [plain_kinds[number % 3], *(optical_kinds[(number + n) % 5] for n in range(3))]
-        copies = (pixels, *(kind(pixels) for kind in kinds))
-        plain, *drifted = extractor.extract([extractor.prepare(copy, framing) for copy in copies])
-        shifts.extend(features.vector - plain.vector for features in drifted)
-    return np.array(shifts, np.float32)
+    if optical:  # each image takes its turn at four of the kinds
+        kinds = [kinds[number % 3], *(optical_kinds[(number + n) % 5] for n in range(3))]
+    return (kind() for kind in kinds)
+
+
+def _with_noise(
+    pixels: np.ndarray, deviations: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    shape = len(pixels), *(min(length, NOISE_SIDE) for length in pixels.shape[1:])
+    patch = deviations * random.standard_normal(shape, np.float32)
+    noisy = np.empty(pixels.shape, np.float32)
+    for top, left in product(*(range(0, length, NOISE_SIDE) for length in pixels.shape[1:])):
+        part = np.s_[:, top : top + NOISE_SIDE, left : left + NOISE_SIDE]
+        _, height, width = noisy[part].shape
+        np.add(pixels[part], patch[:, :height, :width], out=noisy[part])
+    return noisy

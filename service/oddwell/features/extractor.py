@@ -29,7 +29,7 @@ class Prepared:
 
 
 class Extractor:
-    """Runs one network. Any number of threads may call `prepare` at once."""
+    """Runs one network. Any number of threads may use it at once."""
 
     def __init__(self, network: Network, threads: int = 1) -> None:
         cv2.setNumThreads(threads)

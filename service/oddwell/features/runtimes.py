@@ -5,7 +5,9 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,25 +21,30 @@ class LiteRuntime:
     on_gpu = False
 
     def __init__(self, network: Network, threads: int) -> None:
-        from ai_edge_litert.interpreter import Interpreter
-
-        with _silenced():
-            self._interpreter = Interpreter(model_content=network.graph, num_threads=threads)
-            self._interpreter.allocate_tensors()
-        self._input = self._interpreter.get_input_details()[0]["index"]
-        self._output = self._interpreter.get_output_details()[0]["index"]
-        self._lock = threading.Lock()
+        self._graph, self._threads, self._own = network.graph, threads, threading.local()
+        with _silenced():  # only the first one greets
+            self._interpreter()
 
     def run(self, batches: Sequence[np.ndarray]) -> np.ndarray:
         """The vectors (n, d) of all the tiles in batches (tiles, TILE, TILE, channels)."""
+        interpreter, input_, output = self._interpreter()
         vectors = []
-        with self._lock:
-            for batch in batches:
-                for tile in batch:
-                    self._interpreter.set_tensor(self._input, tile[None])
-                    self._interpreter.invoke()
-                    vectors.append(self._interpreter.get_tensor(self._output))
+        for tile in chain(*batches):
+            interpreter.set_tensor(input_, tile[None])
+            interpreter.invoke()
+            vectors.append(interpreter.get_tensor(output))
         return np.concatenate(vectors)
+
+    def _interpreter(self) -> tuple[Any, int, int]:
+        """The calling thread's own, and the numbers of its input and output."""
+        if not hasattr(self._own, "parts"):
+            from ai_edge_litert.interpreter import Interpreter
+
+            interpreter = Interpreter(model_content=self._graph, num_threads=self._threads)
+            interpreter.allocate_tensors()
+            ends = interpreter.get_input_details(), interpreter.get_output_details()
+            self._own.parts = interpreter, *(details[0]["index"] for details in ends)
+        return self._own.parts
 
 
 class TensorFlowRuntime:

@@ -35,8 +35,9 @@ def work_until(
                 with ledger.read() as session:
                     if is_over(session):
                         return webhook.send_waiting(ledger)
-                    served = settings.broker_url or heartbeats.count_alive(session, Service.WORKER)
-                if not served and not workers:
+                    served = workers or settings.broker_url
+                    served = served or heartbeats.count_alive(session, Service.WORKER)
+                if not served:
                     workers = local_workers(min(default_workers(), most_workers), run_id)
                     stack.enter_context(Supervisor(ledger, workers, log_file))
                 if workers and min(child.false_starts for child in workers) > MOST_FALSE_STARTS:

@@ -28,7 +28,7 @@ from oddwell.ledger.database import Ledger, batches
 from oddwell.screening.shares import abandonable_pool
 
 BYTES_PER_STALL = 64 * 2**20  # each such share of an image's files earns it the stall limit again
-# Images fetched while an earlier one is in the network, to hide a share's delay. They stay in memory.
+# Images fetched into memory while an earlier one is in the network, to hide a share's delay.
 MOST_AHEAD, BYTES_AHEAD = 4, 64 * 2**20
 
 Item = TypeVar("Item")

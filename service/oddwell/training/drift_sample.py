@@ -8,16 +8,19 @@ import pandas as pd
 
 from oddwell import npz
 from oddwell.errors import ImageError
-from oddwell.features.augmentation import drift_shifts
-from oddwell.imaging.framing import Framing
+from oddwell.features.augmentation import Original, drift_shifts
 from oddwell.imaging.reading import read_header, read_image
 from oddwell.imaging.snapshots import take_snapshot
 from oddwell.imaging.source import ImageSource
+from oddwell.jobs.machine import default_workers
+from oddwell.ledger import features
 from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.tables import DriftSample, Image
 from oddwell.plates.checks import evenly
 from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.screening.networks import load_extractor
+
+MOST_THREADS = 4  # more would wait for the one that makes the copies
 
 
 def assay_drift(
@@ -49,20 +52,21 @@ def _stored_sample(
     images = evenly(by_label, extractor.recipe.drift_images)
     with ledger.read() as session:
         parts = [session.get_one(Image, image.image_id).source for image in images]
+        vectors = features.load_vectors(session, [image.features_id for image in images])
     preprocessing = extractor.network.preprocessing
 
-    def readable() -> Iterator[tuple[np.ndarray, Framing]]:
-        for image, source in zip(images, map(ImageSource.from_json, parts), strict=True):
+    def readable() -> Iterator[Original]:
+        for image, stored, vector in zip(images, parts, vectors, strict=True):
             with suppress(ImageError, OSError):
-                snapshot = take_snapshot(source)
+                snapshot = take_snapshot(ImageSource.from_json(stored))
                 if snapshot.digest == image.digest:  # another file may have its name by now
                     same = snapshot.source
                     pixels = read_image(same, preprocessing.channels, preprocessing.projection)
                     framing = preprocessing.framing(read_header(same))
                     sources.append(image.features_id)
-                    yield pixels, framing
+                    yield Original(pixels, vector, framing)
 
-    shifts = drift_shifts(extractor, readable())
+    shifts = drift_shifts(extractor, readable(), min(default_workers(), MOST_THREADS))
     if not sources:
         return None
     stored = npz.pack(shifts=shifts, sources=sources)

@@ -56,7 +56,7 @@ def _decode_lzw(page: Any) -> np.ndarray:
         predictor=key.predictor,
         rowsperstrip=key.rowsperstrip,
     )
-    return tiff_decode(bare.getbuffer()).reshape(key.shaped)
+    return tiff_decode(bare.getvalue()).reshape(key.shaped)
 
 
 def _check_page(page: Any) -> None:
