@@ -9,11 +9,13 @@ import tifffile
 from oddwell.plates.wells import Well
 from oddwell.simulation.demo import KNOWN, UNSEEN
 from oddwell.simulation.fields import draw_field
+from tests.support.lab import write_table
 
 SIZE = 2160
 PHENOTYPES = (*KNOWN, *UNSEEN)
 SCENES = 4  # of each phenotype: drawing is slow, so frames are turned, shifted and noisy copies
-TRAINING_IMAGES = 12
+TRAINING_IMAGES = 30
+SOLVENT_COLUMNS = (0, 18)  # which show the first phenotype
 
 
 def draw_screen(folder, images):
@@ -39,6 +41,21 @@ def draw_screen(folder, images):
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(write, range(len(files))))
     return labels, plain, lzw
+
+
+def write_platemap(path):
+    """Two columns of solvent, and 22 compounds at eight doses in duplicate."""
+    rows = [
+        {"well": Well(row, column).name}
+        | (
+            {"compound": "DMSO", "dose (uM)": ""}
+            if column in SOLVENT_COLUMNS
+            else {"compound": f"c{column}", "dose (uM)": 3 ** (row % 8)}
+        )
+        for row in range(16)
+        for column in range(24)
+    ]
+    return write_table(path, rows)
 
 
 def draw_frame(phenotype, random):

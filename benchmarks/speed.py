@@ -2,34 +2,43 @@
 
     python -m benchmarks.speed
 
-Times `oddwell submit --wait` on a plate of distinct simulated 2160 px 16-bit frames: start-up,
-reading, quality checks, thumbnails, features and committed decisions, with no cached features.
-Run it on a quiet machine. It writes about 6 GB of frames, which `--folder` keeps for another run.
+Times `oddwell submit --platemap --wait` on a plate of distinct simulated 2160 px 16-bit frames, from
+start-up to the printed answers, with no stored features. Run it on a quiet machine. It writes about
+8 GB of frames, which `--folder` keeps for another run.
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import median
+from unittest.mock import patch
 
 from benchmarks import baselines
-from benchmarks.frames import draw_screen
+from benchmarks.frames import draw_screen, write_platemap
 from benchmarks.servers import start_postgres, start_redis
 from oddwell.ledger.database import Ledger
 from oddwell.results.status import run_status
 from oddwell.settings import Settings
+from oddwell.simulation.fungus import NORMAL
 from tests.support.lab import ODDWELL, oddwell
 
-ASSAY = "speed"
+ASSAY, KERAS = "speed", "Plain Keras, MobileNet V1"
+
+
+def train(settings, labels):
+    oddwell(settings, "train", labels, "--assay", ASSAY, "--control", NORMAL)
 
 
 def screen(settings, plate):
     """Milliseconds an image, for the whole command."""
+    chosen = "--assay", ASSAY, "--platemap", write_platemap(settings.home / "map.csv")
     began = time.perf_counter()
-    oddwell(settings, "submit", plate, "--assay", ASSAY, "--name", "timed", "--wait")
+    oddwell(settings, "submit", plate, *chosen, "--name", "timed", "--wait")
     seconds = time.perf_counter() - began
     ledger = Ledger(settings)
     status = run_status(ledger, "timed")
@@ -43,13 +52,33 @@ def embedded(trained, plate):
         return screen(Settings(shutil.copytree(trained.home, Path(scratch, "home"))), plate)
 
 
+def cached(plate):
+    for file in plate.iterdir():
+        file.read_bytes()
+    return plate
+
+
+def uncached(plate):
+    os.sync()
+    for path in plate.iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return plate
+
+
+def on_slow_share(trained, plate):
+    folders = str(Path(__file__).with_name("slow_share")), os.environ.get("PYTHONPATH")
+    with patch.dict(os.environ, PYTHONPATH=os.pathsep.join(filter(None, folders))):
+        return embedded(trained, uncached(plate))
+
+
 @contextmanager
 def celery(home, labels):
     """Gives a function like `embedded`. Its worker starts with the clock, as embedded ones do."""
     with ExitStack() as stack:
         postgres, redis = start_postgres(stack), start_redis(stack)
         trained = postgres.new_database()
-        oddwell(Settings(home, trained), "train", labels, "--assay", ASSAY)
+        train(Settings(home, trained), labels)
 
         def timed(plate):
             settings = Settings(home, postgres.new_database(copy_of=trained), redis.url)
@@ -76,27 +105,26 @@ def main():
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         labels, plain, lzw = draw_screen(options.folder or scratch, options.images)
         trained = Settings(scratch / "trained")
-        oddwell(trained, "train", labels, "--assay", ASSAY)
-        keras = "Plain Keras, MobileNet V1"
+        train(trained, labels)
         cases = {
-            keras: lambda: baselines.apart(baselines.plain_keras, plain),
-            "Oddwell, embedded": lambda: embedded(trained, plain),
-            "Oddwell, embedded, LZW": lambda: embedded(trained, lzw),
+            KERAS: lambda: baselines.apart(baselines.plain_keras, cached(plain)),
+            "Oddwell": lambda: embedded(trained, plain),
+            "Files not cached": lambda: embedded(trained, uncached(plain)),
+            "Not cached, and 20 ms to open each": lambda: on_slow_share(trained, plain),
+            "LZW frames": lambda: embedded(trained, cached(lzw)),
             "Floor": lambda: baselines.floor(trained),
         }
         if not options.no_celery:
             on_celery = stack.enter_context(celery(scratch / "celery", labels))
-            cases["Oddwell, Celery and PostgreSQL"] = lambda: on_celery(plain)
+            cases["On Celery and PostgreSQL"] = lambda: on_celery(cached(plain))
         # Taking turns spreads any change in the machine's speed over all the cases.
-        rounds = [[case() for case in cases.values()] for _ in range(options.repeats)]
-    times = {
-        name: sorted(column) for name, column in zip(cases, zip(*rounds, strict=True), strict=True)
-    }
-    median = {name: column[len(column) // 2] for name, column in times.items()}
-    print("| Case | ms an image | Range | Times plain Keras |\n| --- | --- | --- | --- |")
-    for name, column in times.items():
-        spread, ratio = f"{column[0]:.1f} to {column[-1]:.1f}", median[keras] / median[name]
-        print(f"| {name} | {median[name]:.1f} | {spread} | {ratio:.1f} |")
+        rounds = [{name: case() for name, case in cases.items()} for _ in range(options.repeats)]
+    best = min(round_[KERAS] for round_ in rounds)
+    print("| Case | ms an image | Range | Times Keras at its best |\n| --- | --- | --- | --- |")
+    for name in cases:
+        times = [round_[name] for round_ in rounds]
+        spread = f"{min(times):.1f} to {max(times):.1f}"
+        print(f"| {name} | {median(times):.1f} | {spread} | {best / median(times):.1f} |")
 
 
 if __name__ == "__main__":

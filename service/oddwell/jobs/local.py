@@ -8,6 +8,7 @@ import time
 import psutil
 
 from oddwell.features.device import wants_tensorflow
+from oddwell.garbage import collect_seldom
 from oddwell.jobs import heartbeats, queue
 from oddwell.jobs.machine import worker_environment
 from oddwell.jobs.supervisor import Child, die_with_supervisor
@@ -34,6 +35,7 @@ def _work(run_id: int | None) -> None:
                 heartbeats.forget(session, heartbeats.process_name())
                 queue.release(session, heartbeats.process_name(), crashed=False)
 
+    collect_seldom()
     start_logging()
     die_with_supervisor(hand_back)
     ledger = await_ledger(Settings.from_environment())

@@ -35,8 +35,8 @@ def work_until(
                 with ledger.read() as session:
                     if is_over(session):
                         return webhook.send_waiting(ledger)
-                    served = workers or settings.broker_url
-                    served = served or heartbeats.count_alive(session, Service.WORKER)
+                    served = bool(workers or settings.broker_url)
+                    served = served or heartbeats.count_alive(session, Service.WORKER) > 0
                 if not served:
                     workers = local_workers(min(default_workers(), most_workers), run_id)
                     stack.enter_context(Supervisor(ledger, workers, log_file))
