@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 
 import streamlit as st
 
-from oddwell_dashboard import shell
+from oddwell_dashboard import once, shell
 from oddwell_dashboard.gate import NAME_COOKIE
 
 ASSETS = Path(__file__).with_name("assets")
@@ -32,7 +32,8 @@ def _frame(page: Callable[[], None]) -> None:
     with shell.explained():
         shell.sidebar()
         shell.show_announcement()
-        page()
+        with once.guarded():
+            page()
 
 
 def _render(path: str) -> None:

@@ -73,15 +73,15 @@ def test_a_held_back_version_stays_in_sight_until_it_is_used(ledger, pictures, c
         assert "Use version 2 anyway" in [button.label for button in app.button]
         assert "Version 2 is held back. The assay is pinned" in words(app)
     assert "held back" not in words(press(models, "Unpin and use version 2"))
-    assert "Nothing was done" in words(press(review, "Use version 2 anyway"))
+    assert "anyway” did nothing" in words(press(review, "Use version 2 anyway"))
 
     versions.roll_back(ledger, ASSAY, "bob")
-    assert "Nothing was done" in words(press(review, "Rescore 1 run"))
+    assert "run” did nothing" in words(press(review, "Rescore 1 run"))
     assert run_view(ledger, run).state == "finished"
     versions.promote(ledger, ASSAY, 2, "bob")
     review.run()
     rescore(ledger, run, 1)
-    assert "has changed since it was shown" in words(press(review, "Rescore 1 run"))
+    assert "run” did nothing" in words(press(review, "Rescore 1 run"))
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_each_click_acts_once_and_on_what_was_shown(ledger, pictures, dashboard,
     page.mouse.up(click_count=2)
     page.get_by_label("When", exact=True).fill("04:00")
     set_schedule(ledger, ASSAY, "05:00")
-    click("Save", then="Nothing was saved")
+    click("Save", then="“Save” did nothing")
     settle(page)
     expect(page.get_by_label("When", exact=True)).to_have_value("05:00")
     assert actions(ledger)[3:] == ["roll back", "pin"]
@@ -136,17 +136,17 @@ def test_each_click_acts_once_and_on_what_was_shown(ledger, pictures, dashboard,
     assert schedule(ledger) == ("04:00", "UTC")
 
     versions.promote(ledger, ASSAY, 3, "bob")
-    click("Roll back to version 1", then="version 3 is active and pinned")
+    click("Roll back to version 1", then="“Roll back to version 1” did nothing")
     expect(button("Roll back to version 2")).to_be_visible()
     versions.roll_back(ledger, ASSAY, "bob")
-    click("Unpin", then="version 2 is active and pinned")
+    click("Unpin", then="“Unpin” did nothing")
     expect(button("Roll back to version 1")).to_be_visible()
     versions.set_pinned(ledger, ASSAY, False, "bob")
-    click("Promote", then="version 2 is active.")
+    click("Promote", then="“Promote” did nothing")
     assert actions(ledger)[5:] == ["promote", "roll back", "unpin"]
 
     refit_id = request_refit(ledger, ASSAY, "bob")
-    click("Refit now", then="asked for by bob: queued")
+    click("Refit now", then="“Refit now” did nothing")
     expect(button("Refit now")).to_be_disabled()
     click("Cancel the refit", then="Cancelled 1 refit.")
     expect(button("Refit now")).to_be_enabled()

@@ -19,7 +19,6 @@ from oddwell_dashboard.views.parts import POLL_SECONDS
 
 
 def show_progress(review: Review) -> None:
-    once.ignore_double_clicks()
     refit, now = latest_fit(shell.ledger(), review.assay.id), standing(shell.ledger(), review.assay)
     is_fitting = refit is not None and refit.outcome == RefitOutcome.QUEUED
     with st.container(border=True, gap="xsmall"):
@@ -95,7 +94,7 @@ def _offer_rescoring(review: Review, seen: Standing) -> None:
 
     if behind:
         hint = f"Decide again with version {seen.active}. Earlier decisions are kept."
-        shown = seen, [(run.id, run.version_id) for run in behind]
+        shown = seen, tuple((run.id, run.version_id) for run in behind)
         once.button(f"Rescore {counted(len(behind), 'run')}", shown, rescore, help=hint)
 
 

@@ -28,7 +28,6 @@ MOST_REFITS = 400
 
 def render() -> None:
     st.html(Path(__file__).with_name("models.css"))
-    once.ignore_double_clicks()
     st.title("Models")
     ledger, assay = shell.ledger(), shell.current_assay()
     labels = {one.name: one.labels for one in phenotype_progress(ledger, assay.id) if one.labels}

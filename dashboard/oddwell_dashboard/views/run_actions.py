@@ -18,12 +18,11 @@ from oddwell.results.wells import chosen_conditions
 from oddwell.screening import runs
 from oddwell.terms import Purpose, RunState
 from oddwell.wording import counted, storable
-from oddwell_dashboard import shell
+from oddwell_dashboard import once, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.markup import chip, table
 from oddwell_dashboard.text import plain
 from oddwell_dashboard.views import cautions, conditions, downloads, run_data
-from oddwell_dashboard.views.clicks import clicked
 from oddwell_dashboard.views.paths import GivenMap, ask_for_platemap
 
 CHANGES_SHOWN_UP_TO = 100_000  # images; for a larger run they are counted only on request
@@ -66,14 +65,18 @@ def offer(run: RunView) -> None:
 
 def _offer_to_stop_or_go_on(run: RunView) -> None:
     ledger, shown, stopped = run.ledger, runs.standing(run), run.state != RunState.RUNNING
-    if not stopped and clicked("Cancel", shown, icon=":material/stop_circle:"):
+    if not stopped and once.clicked("Cancel", shown, icon=":material/stop_circle:"):
         runs.cancel(ledger, run.name, seen=run)
         shell.announce("The run is cancelled. What was decided is kept.")
     can_resume = run.state in (RunState.CANCELLED, RunState.FAILED)
-    if can_resume and clicked("Resume", shown, type="primary"):
+    if can_resume and once.clicked("Resume", shown, type="primary"):
         runs.resume(ledger, run.name, seen=run)
         shell.announce("The run goes on.")
-    if stopped and run.can_retry() and clicked("Retry errors", shown, icon=":material/refresh:"):
+    if (
+        stopped
+        and run.can_retry()
+        and once.clicked("Retry errors", shown, icon=":material/refresh:")
+    ):
         again = counted(runs.retry_errors(ledger, run.name, seen=run), "image")
         when = " when the run is resumed" * (run.state == RunState.CANCELLED)
         shell.announce(f"{again} will be read again{when}.")
@@ -89,7 +92,7 @@ def _offer_rescore(run: RunView, versions: list[VersionView]) -> None:
         st.caption("The images are not read again, and the earlier decisions are kept.")
         if run.state == RunState.CANCELLED:
             st.caption("This run is cancelled. Rescoring resumes it, and screens the rest too.")
-        if clicked("Rescore now", (runs.standing(run), number), type="primary"):
+        if once.clicked("Rescore now", (runs.standing(run), number), type="primary"):
             runs.rescore(run.ledger, run.name, number, seen=run)
             shell.announce(f"Rescoring with version {number}.")
 
@@ -101,7 +104,7 @@ def _offer_platemap(run: RunView) -> None:
         with st.container(), shell.explained():
             attachment = _preview_platemap(run, given) if given else None
         shown = attachment and (attachment.change, tuple(attachment.conditions or ()))
-        if clicked("Attach", shown, type="primary", disabled=not attachment) and attachment:
+        if once.clicked("Attach", shown, type="primary", disabled=not attachment) and attachment:
             with shell.explained():
                 _attach(run, attachment)
 

@@ -47,4 +47,6 @@ def _offer_deletion(run: RunView) -> None:
     st.markdown("**Delete this run**")
     st.caption(plain(" ".join(plan.sentences)))
     is_sure = st.checkbox("I understand that this cannot be undone", key=f"sure-{run.id}")
-    once.button("Delete", run.id, delete, icon=":material/delete:", disabled=not is_sure)
+    once.button(
+        "Delete", (run.id, run.created_at), delete, icon=":material/delete:", disabled=not is_sure
+    )

@@ -12,11 +12,10 @@ from oddwell.results.runs import RunView, list_runs
 from oddwell.results.status import RunStatus, run_status
 from oddwell.terms import Outcome, Purpose, RunState
 from oddwell.wording import counted, percent
-from oddwell_dashboard import markup, once, shell
+from oddwell_dashboard import markup, shell
 from oddwell_dashboard.colours import call_colours
 from oddwell_dashboard.text import duration, message, moment, plain
 from oddwell_dashboard.views import run_actions, submission
-from oddwell_dashboard.views.clicks import explain_lost_click
 from oddwell_dashboard.views.parts import POLL_SECONDS, page_of
 
 RUNS_A_PAGE = 6
@@ -24,12 +23,6 @@ MOST_ERRORS = 200
 
 
 def render() -> None:
-    once.ignore_double_clicks()
-    _page()
-    explain_lost_click()
-
-
-def _page() -> None:
     assay = shell.assay_or_none()
     runs = _runs(assay)
     names = [run.name for run in runs]

@@ -14,10 +14,9 @@ from oddwell.intake.submit import Request, submit
 from oddwell.plates.maps.comparisons import plan_comparisons
 from oddwell.results.assays import AssayView
 from oddwell.wording import LONGEST_NAME, counted, storable
-from oddwell_dashboard import shell
+from oddwell_dashboard import once, shell
 from oddwell_dashboard.text import plain
 from oddwell_dashboard.views import cautions, conditions, preview
-from oddwell_dashboard.views.clicks import clicked
 from oddwell_dashboard.views.paths import (
     GivenMap,
     as_path,
@@ -184,7 +183,7 @@ def _offer_submit(request: Request, platemap: GivenMap | None, plan: Plan | None
     is_ready = bool(plan and is_named and (request.confirm or not plan.doubts))
     label = "Change the run's map" if plan and plan.change and plan.change.overwrites else "Submit"
     with st.container(horizontal=True, vertical_alignment="center"):
-        is_clicked = clicked(label, plan, type="primary", disabled=not is_ready)
+        is_clicked = once.clicked(label, plan, type="primary", disabled=not is_ready)
         st.button("Look again", on_click=preview.forget)
         if not is_named:
             st.caption("Name the new assay first.")
