@@ -2,9 +2,9 @@
 
     python -m benchmarks.speed
 
-Times `oddwell submit --platemap --wait` on a plate of distinct simulated 2160 px 16-bit frames, from
-start-up to the printed answers, with no stored features. Run it on a quiet machine. It writes about
-8 GB of frames, which `--folder` keeps for another run.
+Times `oddwell submit --platemap --wait` on a plate of distinct simulated 2160 px 16-bit frames,
+from start-up to the printed answers, with no stored features. Run it on a quiet machine. It writes
+about 8 GB of frames, which `--folder` keeps for another run.
 """
 
 import argparse
@@ -108,7 +108,7 @@ def main():
         train(trained, labels)
         cases = {
             KERAS: lambda: baselines.apart(baselines.plain_keras, cached(plain)),
-            "Oddwell": lambda: embedded(trained, plain),
+            "Oddwell": lambda: embedded(trained, cached(plain)),
             "Files not cached": lambda: embedded(trained, uncached(plain)),
             "Not cached, and 20 ms to open each": lambda: on_slow_share(trained, plain),
             "LZW frames": lambda: embedded(trained, cached(lzw)),
