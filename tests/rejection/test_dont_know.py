@@ -1,4 +1,4 @@
-"""Run with -s to print the figures that docs/methods.md gives for the plane."""
+"""Run with -s to print the figures that docs/accuracy.md gives for the plane."""
 
 import numpy as np
 from scipy.spatial import KDTree
