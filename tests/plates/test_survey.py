@@ -72,7 +72,8 @@ def test_every_file_is_accounted_for(lay_out):
 def test_adding_images_changes_no_identity(lay_out):
     (before,) = survey(lay_out("P1/B02_s1.tif")).images
     after = survey(lay_out("P1/A01_s1.tif", "P0/B02_s1.tif")).images[-1]
-    assert after == before and content_digest(after.source) == content_digest(before.source)
+    assert (after.source, after.to_json()) == (before.source, before.to_json())
+    assert content_digest(after.source) == content_digest(before.source)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,6 +33,10 @@ class Part:
         return os.path.normpath(Path(self.path).parent / way) if way else None
 
 
+PART_FIELDS = tuple(one.name for one in fields(Part))
+values_of = attrgetter(*PART_FIELDS)
+
+
 @dataclass(frozen=True, slots=True)
 class ImageSource:
     """Every part of one field of view at one time point."""
@@ -54,9 +59,8 @@ class ImageSource:
         return type(self)(tuple(replace(p, size=None, modified_ns=None) for p in self.parts))
 
     def to_json(self) -> list[dict[str, Any]]:
-        names = [one.name for one in fields(Part)]
         return [
-            {name: value for name in names if (value := getattr(part, name)) is not None}
+            {name: value for name in PART_FIELDS if (value := getattr(part, name)) is not None}
             for part in self.parts
         ]
 

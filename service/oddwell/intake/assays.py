@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from oddwell.errors import ConflictError, ImageError, InputError
+from oddwell.imaging.formats.stack import is_colour
 from oddwell.imaging.preprocessing import Preprocessing
 from oddwell.imaging.reading import match_channels, probe_header
 from oddwell.imaging.source import Header
@@ -16,7 +17,7 @@ from oddwell.jobs.cron import NIGHTLY, lab_timezone
 from oddwell.ledger.database import upsert
 from oddwell.ledger.lookup import clean_name, find_assay, lock_assay
 from oddwell.ledger.tables import Assay, Job
-from oddwell.plates.checks import evenly, read_headers, within_files
+from oddwell.plates.checks import evenly, header_or_fault, read_headers, within_files
 from oddwell.plates.survey import FoundImage
 from oddwell.settings import Settings
 from oddwell.terms import JobKind, JobState
@@ -45,11 +46,15 @@ class Sample:
 
 def sample_headers(images: Sequence[FoundImage]) -> Sample:
     sound = [image for image in images if not image.problem]
-    probed = list(read_headers(evenly(sound, IMAGES_PROBED), probe_header))
-    opened = [*probed, *read_headers(within_files(sound, FILES_OPENED))]
+    probed = evenly(sound, IMAGES_PROBED)
+    opened = [*probed, *within_files(sound, FILES_OPENED)]
+    read = read_headers(image.source for image in opened)
+    for source in (image.source for image in probed):
+        if isinstance(header := read[source], Header) and is_colour(header.channels):
+            read[source] = header_or_fault(source, probe_header)
     return Sample(
-        {_field(image): header for image, header in probed if isinstance(header, Header)},
-        {_field(image): fault for image, fault in opened if isinstance(fault, str)},
+        {_field(i): header for i in probed if isinstance(header := read[i.source], Header)},
+        {_field(i): fault for i in opened if isinstance(fault := read[i.source], str)},
     )
 
 

@@ -2,22 +2,25 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, starmap
 from pathlib import Path
-from typing import TypeVar
 
 from oddwell.errors import ImageError
 from oddwell.imaging.file_states import read_state
 from oddwell.imaging.reading import content_digest
 from oddwell.imaging.source import ImageSource, Part
-from oddwell.plates.checks import evenly
+from oddwell.ledger.database import batches
+from oddwell.plates.checks import FILES_AT_ONCE, evenly
+from oddwell.plates.findings import FoundImage, pack_images
 from oddwell.plates.maps.platemap import PlateMap, Treatment
-from oddwell.plates.survey import FoundImage
+from oddwell.plates.overlapping import overlapped
+from oddwell.plates.packing import BLOCK
 from oddwell.wording import storable
 
-K = TypeVar("K")
+State = tuple[int, int] | None
 
 
 def plate_of(image: FoundImage) -> str | None:
@@ -25,7 +28,7 @@ def plate_of(image: FoundImage) -> str | None:
     return storable(image.plate) if image.plate else "" if image.well is not None else None
 
 
-def file_state(file: Path | str) -> tuple[int, int] | None:
+def file_state(file: Path | str) -> State:
     """A file's size and time of change, or None if it is missing."""
     try:
         size, modified_ns = read_state(Path(file))
@@ -43,9 +46,7 @@ def listing_fingerprint(
     again as the run is registered would hold the ledger's lock for as long as a share takes.
     """
     digest = hashlib.sha256(b"" if pixel_size is None else f"{pixel_size:g}".encode())
-    for image in images:
-        states = {file: file_state(file) for file in image.source.files}
-        image.source = ImageSource(tuple(found_in(p, states[p.path]) for p in image.source.parts))
+    for image, states in chain.from_iterable(map(_with_states, batches(images, BLOCK))):
         place = (image.plate, image.well and image.well.name, image.site, image.timepoint)
         digest.update(ascii(([*states], [*states.values()], place, image.label)).encode())
         given = listed.lookup(image.plate, image.well) if listed and image.well else image.compound
@@ -53,7 +54,30 @@ def listing_fingerprint(
     return digest.hexdigest()
 
 
-def found_in(part: Part, state: tuple[int, int] | None) -> Part:
+def _with_states(images: Sequence[FoundImage]) -> Iterable[tuple[FoundImage, dict[str, State]]]:
+    """The survey saw the states of most files, but not of OME-Zarr folders or of companions."""
+    each = [known_states(image.source) for image in images]
+    if unseen := list({file for states in each for file in states if states[file] is None}):
+        seen = dict(zip(unseen, overlapped(file_state, unseen), strict=True))
+        each = [{file: state or seen[file] for file, state in states.items()} for states in each]
+
+        def completed(source: ImageSource) -> ImageSource:
+            parts = (found_in(p, seen[p.path]) if p.size is None else p for p in source.parts)
+            return ImageSource(tuple(parts))
+
+        pack_images(images, completed)
+    return zip(images, each, strict=True)
+
+
+def known_states(source: ImageSource) -> dict[str, State]:
+    states: dict[str, State] = dict.fromkeys(source.files)
+    for part in source.parts:
+        if part.size is not None and part.modified_ns is not None:
+            states[part.path] = part.size, part.modified_ns
+    return states
+
+
+def found_in(part: Part, state: State) -> Part:
     size, modified_ns = state or (None, None)
     return replace(part, size=size, modified_ns=modified_ns)
 
@@ -65,30 +89,29 @@ def digest_of(*values: object) -> str:
 def map_fingerprint(platemap: PlateMap) -> str:
     """By what it says, in whatever order or format."""
     plates = platemap.by_plate.items()
-    return digest_of(sorted((name, treatments_fingerprint(wells)) for name, wells in plates))
+    each = ((name, sorted(starmap(treatment_line, wells.items()))) for name, wells in plates)
+    return digest_of(sorted((name, digest_of(lines)) for name, lines in each))
 
 
-def treatments_fingerprint(treatments: Mapping[K, Treatment]) -> str:
-    lines = (
-        repr(
-            (at, t.compound, t.dose, t.dose_unit, str(t.role), t.expected, sorted(t.extra.items()))
-        )
-        for at, t in treatments.items()
-    )
-    return digest_of(sorted(lines))
+def treatment_line(place: object, t: Treatment) -> str:
+    extra = sorted(t.extra.items())
+    return repr((place, t.compound, t.dose, t.dose_unit, str(t.role), t.expected, extra))
 
 
-def plate_fingerprints(images: Sequence[FoundImage]) -> dict[str, str]:
+def plate_fingerprints(images: Sequence[FoundImage]) -> dict[str, str | None]:
     """By the content of two images a plate, which survives copying and renaming."""
     plates = defaultdict(list)
     for image in images:
         if not image.problem and (plate := plate_of(image)) is not None:
             plates[plate].append(image)
-    fingerprints = {}
-    for plate, members in plates.items():
+
+    def fingerprint(members: list[FoundImage]) -> str | None:
         with suppress(ImageError, OSError):
-            fingerprints[plate] = plate_fingerprint([image.source for image in members])
-    return fingerprints
+            return plate_fingerprint([image.source for image in evenly(members, 2)])
+        return None
+
+    each = overlapped(fingerprint, list(plates.values()), FILES_AT_ONCE)
+    return dict(zip(plates, each, strict=True))
 
 
 def plate_fingerprint(sources: Sequence[ImageSource]) -> str:

@@ -1,15 +1,17 @@
 """What a plate map would change in a run."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal, NamedTuple, get_args
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from oddwell.errors import InputError
-from oddwell.intake.fingerprints import digest_of, treatments_fingerprint
+from oddwell.intake.fingerprints import digest_of, treatment_line
 from oddwell.ledger.tables import Plate, PlateWell, Run
 from oddwell.plates.checks import name_plates
 from oddwell.plates.maps.platemap import PlateMap, Treatment
@@ -77,10 +79,11 @@ def compare_map(session: Session, run: Run, platemap: PlateMap, remap: Remap) ->
     check_remap(remap)
     plates = list(session.scalars(select(Plate.name).filter_by(run_id=run.id).order_by(Plate.id)))
     require_covered(plates, platemap)
-    before = _stored(session, run)
     given = {(name, well): one for name in plates for well, one in platemap.wells(name).items()}
+    before = _stored(session, run, given)
     emptied = {name for name, _ in given} if remap == "replace" else set()
-    after = {place: BLANK if place[0] in emptied else one for place, one in before.items()} | given
+    after = {place: BLANK if place[0] in emptied else one for place, one in before.items()}
+    after |= given
     usual = spellings((one.compound for one in after.values()), compound_gist)
     kinds = defaultdict(list)
     for place, one in after.items():
@@ -89,7 +92,7 @@ def compare_map(session: Session, run: Run, platemap: PlateMap, remap: Remap) ->
         kinds[_kind(before.get(place, BLANK), one, place in given)].append(place)
     lost = sorted([*kinds["changed"], *kinds["cleared"]])[:MOST_LISTED]
     return MapChange(
-        digest_of(run.id, run.created_at, *map(treatments_fingerprint, (before, after))),
+        digest_of(run.id, run.created_at, _digest(before), _digest(after)),
         tuple(WellChange(at[0], at[1].name, str(before[at]), str(after[at])) for at in lost),
         [one for one in after.values() if one != BLANK],
         **{kind: len(kinds[kind]) for kind in ("changed", "cleared", "added", "same", "kept")},
@@ -119,11 +122,20 @@ def _kind(was: Treatment, now: Treatment, is_listed: bool) -> str:
     return "cleared" if now == BLANK else "changed"
 
 
-def _stored(session: Session, run: Run) -> dict[Place, Treatment]:
+def _digest(treatments: dict[Place, Treatment]) -> str:
+    digest = hashlib.sha256()
+    for place, one in treatments.items():
+        digest.update(treatment_line(place, one).encode(errors="backslashreplace"))
+    return digest.hexdigest()
+
+
+def _stored(session: Session, run: Run, given: dict[Place, Treatment]) -> dict[Place, Treatment]:
+    """Where a treatment is the `given` one, no second copy is held."""
     query = select(Plate.name.label("plate"), PlateWell.__table__).join_from(PlateWell, Plate)
-    return {
-        (w.plate, Well(w.row, w.column)): Treatment(
-            w.compound, w.dose, w.dose_unit, w.role, w.expected, w.extra or {}
-        )
-        for w in session.execute(query.where(Plate.run_id == run.id).order_by(PlateWell.id))
-    }
+    query = query.where(Plate.run_id == run.id).order_by(PlateWell.id)
+    stored, plates, wells = {}, cache(str), cache(Well)
+    for w in session.execute(query.execution_options(yield_per=5000)):
+        place = plates(w.plate), wells(w.row, w.column)
+        one = Treatment(w.compound, w.dose, w.dose_unit, w.role, w.expected, w.extra or {})
+        stored[place] = given[place] if one == given.get(place) else one
+    return stored

@@ -1,10 +1,11 @@
 """A pixel size that the user gives for images."""
 
 from dataclasses import replace
+from functools import partial
 
 from oddwell.errors import InputError
 from oddwell.imaging.source import ImageSource
-from oddwell.plates.survey import Survey
+from oddwell.plates.findings import Survey, pack_images
 
 SMALLEST, LARGEST = 0.0001, 10_000.0  # µm
 
@@ -20,6 +21,5 @@ def give_pixel_size(found: Survey, micrometres: float | None) -> None:
     """It outranks what the files and their sidecars say."""
     check_pixel_size(micrometres)
     if micrometres is not None:
-        for image in found.images:
-            parts = (replace(part, pixel_size=float(micrometres)) for part in image.source.parts)
-            image.source = ImageSource(tuple(parts))
+        sized = partial(replace, pixel_size=float(micrometres))
+        pack_images(found.images, lambda source: ImageSource(tuple(map(sized, source.parts))))

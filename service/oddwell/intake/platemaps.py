@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from sqlalchemy import delete, exists, select, update
@@ -102,7 +101,7 @@ def _clear(session: Session, plate: Plate) -> None:
 
 def _write(session: Session, plate: Plate, treatments: dict[Well, Treatment]) -> None:
     rows = [
-        asdict(treatment)
+        {name: getattr(treatment, name) for name in UNTREATED}
         | {"plate_id": plate.id, "row": well.row, "column": well.column, "name": well.name}
         | {"extra": dict(treatment.extra) or None}
         for well, treatment in treatments.items()

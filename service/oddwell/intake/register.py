@@ -1,5 +1,6 @@
 """Writing a surveyed folder or table into the ledger as a run."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from itertools import count
@@ -10,18 +11,22 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from oddwell.errors import ConflictError, InputError
-from oddwell.intake.fingerprints import file_state, plate_of
+from oddwell.imaging.source import ImageSource
+from oddwell.intake.fingerprints import file_state, known_states, plate_of
 from oddwell.intake.platemaps import apply_platemap
 from oddwell.jobs import stages
 from oddwell.ledger.database import insert_rows
 from oddwell.ledger.tables import Assay, Image, Plate, PlateWell, Run
 from oddwell.plates.maps.platemap import PlateMap
 from oddwell.plates.survey import NO_LABEL, FoundImage, Survey
+from oddwell.plates.wells import Well
 from oddwell.screening.treatments import sort_wells
 from oddwell.terms import RunState
 from oddwell.wording import LONGEST_NAME, counted, storable
 
 MOST_NOTES = 20
+
+WellIds = dict[int | None, dict[Well, int]]  # by their plate's id
 
 
 def register(
@@ -41,9 +46,7 @@ def register(
         raise ConflictError(
             f"Another run has just taken the name or key of {run.name!r}."
         ) from error
-    plate_ids = _add_plates(session, run, found.images)
-    well_ids = _add_wells(session, run, found.images, plate_ids)
-    insert_rows(session, Image, _image_rows(run, found.images, plate_ids, well_ids))
+    _add_images(session, run, found.images)
     notes = [*run.notes, *_survey_notes(found)]
     if found.platemap:
         apply_platemap(session, run, found.platemap)
@@ -88,44 +91,54 @@ def _add_plates(session: Session, run: Run, images: Sequence[FoundImage]) -> dic
     return dict(stored.all())
 
 
+def _add_images(session: Session, run: Run, images: Sequence[FoundImage]) -> None:
+    plate_ids = _add_plates(session, run, images)
+    well_ids = _add_wells(session, run, images, plate_ids)
+    insert_rows(session, Image, _image_rows(run, images, plate_ids, well_ids))
+
+
 def _add_wells(
     session: Session, run: Run, images: Sequence[FoundImage], plate_ids: dict[str | None, int]
-) -> dict[tuple[int | None, int, int], int]:
-    wells = {(plate_ids[plate_of(image)], image.well): None for image in images if image.well}
-    rows = (
-        {"plate_id": plate_id, "row": well.row, "column": well.column, "name": well.name}
-        for plate_id, well in wells
-    )
-    insert_rows(session, PlateWell, rows)
+) -> WellIds:
+    ids: WellIds = defaultdict(dict)
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for image in images:
+            if (well := image.well) and well not in ids[id_ := plate_ids[plate_of(image)]]:
+                ids[id_][well] = 0
+                yield {"plate_id": id_, "row": well.row, "column": well.column, "name": well.name}
+
+    insert_rows(session, PlateWell, rows())
     stored = select(PlateWell.plate_id, PlateWell.row, PlateWell.column, PlateWell.id).join(Plate)
-    return {
-        (plate_id, row, column): id_
-        for plate_id, row, column, id_ in session.execute(stored.where(Plate.run_id == run.id))
-    }
+    stored = stored.where(Plate.run_id == run.id).execution_options(yield_per=5000)
+    for plate_id, row, column, id_ in session.execute(stored):
+        ids[plate_id][Well(row, column)] = id_
+    return ids
 
 
 def _image_rows(
-    run: Run,
-    images: Sequence[FoundImage],
-    plate_ids: dict[str | None, int],
-    well_ids: dict[tuple[int | None, int, int], int],
+    run: Run, images: Sequence[FoundImage], plate_ids: dict[str | None, int], well_ids: WellIds
 ) -> Iterator[dict[str, Any]]:
     run_id = run.id
     for image in images:
-        plate_id, well = plate_ids.get(plate_of(image)), image.well
-        states = map(file_state, image.source.files)
+        plate_id, well, source = plate_ids.get(plate_of(image)), image.well, image.source
         yield {
             "run_id": run_id,
             "plate_id": plate_id,
-            "well_id": well_ids[plate_id, well.row, well.column] if well else None,
+            "well_id": well_ids[plate_id][well] if well else None,
             "site": image.site,
             "timepoint": image.timepoint,
             "problem": image.problem,
             # A missing or empty file can be put right and retried; a gap in the set cannot.
-            "incomplete": bool(image.problem) and all(state and state[0] for state in states),
+            "incomplete": bool(image.problem) and _has_its_files(source),
             "compound": None if well else image.compound,
             "holdout": image.group,
             "given_label": image.label,
             "file": image.file,
-            "source": image.source.to_json(),
+            "source": source.to_json(),
         }
+
+
+def _has_its_files(source: ImageSource) -> bool:
+    states = (state or file_state(file) for file, state in known_states(source).items())
+    return all(state and state[0] for state in states)

@@ -56,7 +56,7 @@ def by_files(session: Session, request: Request, assay: Assay | None, listing: s
     return None
 
 
-def note_repeats(session: Session, run: Run, fingerprints: dict[str, str]) -> list[str]:
+def note_repeats(session: Session, run: Run, fingerprints: dict[str, str | None]) -> list[str]:
     """Record the plates' fingerprints, and name the earlier runs that share any."""
     for plate in session.scalars(select(Plate).where(Plate.run_id == run.id)):
         plate.fingerprint = fingerprints.get(plate.name)

@@ -1,7 +1,8 @@
 """Checks of a survey that need more than file names: the plate map, and the images' headers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TypeVar
 
 from oddwell.errors import ImageError
@@ -9,12 +10,14 @@ from oddwell.imaging.reading import read_header
 from oddwell.imaging.source import Header, ImageSource
 from oddwell.plates.findings import NO_WELLS, FoundImage, Survey
 from oddwell.plates.maps.platemap import PlateMap
+from oddwell.plates.overlapping import overlapped
 from oddwell.plates.wells import Well
 from oddwell.wording import EXAMPLES, abridged, counted, some
 
 T = TypeVar("T")
 
 MAX_FILES_OPENED = 2_000
+FILES_AT_ONCE = 8  # as many as have their parsed index kept
 
 
 def check_survey(found: Survey) -> list[str]:
@@ -24,8 +27,9 @@ def check_survey(found: Survey) -> list[str]:
     sound = [image for image in found.images if not image.problem]
     sample = within_files(sound, MAX_FILES_OPENED)
     forms, faults = Counter[str](), []
-    for image, header in read_headers(sample):
-        if isinstance(header, str):
+    headers = read_headers(image.source for image in sample)
+    for image in sample:
+        if isinstance(header := headers[image.source], str):
             image.problem = header
             faults.append(f"{image.file}: {header}")
         else:
@@ -45,19 +49,30 @@ def evenly(items: Sequence[T], count: int) -> list[T]:
 
 def within_files(images: Sequence[FoundImage], most: int) -> list[FoundImage]:
     """An even sample of the images that holds about `most` files."""
-    files = sum(len(image.source.parts) for image in images)
-    return evenly(images, max(1, len(images) * most // max(files, 1)))
+    tried = evenly(images, most)
+    files = sum(len(image.source.parts) for image in tried)
+    return evenly(images, max(1, len(tried) * most // max(files, 1)))
 
 
-def read_headers(
-    images: Sequence[FoundImage], read: Callable[[ImageSource], Header] = read_header
-) -> Iterator[tuple[FoundImage, Header | str]]:
-    """Each image with its header, or with the reason why that cannot be read."""
-    for image in images:
-        try:
-            yield image, read(image.source)
-        except (ImageError, OSError) as error:
-            yield image, str(error)
+def read_headers(sources: Iterable[ImageSource]) -> dict[ImageSource, Header | str]:
+    """Each one's header, or the reason why that cannot be read."""
+    by_file = defaultdict(list)  # a file's fields go in turn, so that its index is parsed once
+    for source in dict.fromkeys(sources):
+        by_file[source.files[0]].append(source)
+
+    def read(sharing: list[ImageSource]) -> list[tuple[ImageSource, Header | str]]:
+        return [(source, header_or_fault(source)) for source in sharing]
+
+    return dict(chain.from_iterable(overlapped(read, list(by_file.values()), FILES_AT_ONCE)))
+
+
+def header_or_fault(
+    source: ImageSource, read: Callable[[ImageSource], Header] = read_header
+) -> Header | str:
+    try:
+        return read(source)
+    except (ImageError, OSError) as error:
+        return str(error)
 
 
 def platemap_gaps(imaged: Mapping[str, set[Well]], platemap: PlateMap) -> list[str]:

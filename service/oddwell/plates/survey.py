@@ -16,7 +16,7 @@ from oddwell.plates.layouts.naming import split_plates, tell_apart
 from oddwell.plates.layouts.proposals import ONE_SCENE, report_doubts
 from oddwell.plates.layouts.schemes.roles import BARE_NUMBER
 from oddwell.plates.layouts.sidecars import Sidecar, read_sidecar, sidecar_reader
-from oddwell.plates.layouts.walking import UNMATCHED, UNNAMEABLE, UNREAD, Batch, Walker
+from oddwell.plates.layouts.walking import UNMATCHED, UNNAMEABLE, UNREAD, Batch, Walker, scan
 from oddwell.plates.maps import sheets
 from oddwell.plates.maps.platemap import PlateMap
 from oddwell.wording import counted, gist, some
@@ -132,7 +132,7 @@ def _survey_plates(
                 if not root:
                     plates[-1].sidecar = Sidecar()  # one image was asked for, so none is missing
                 walker.doubts += [(batch.folder, doubt) for doubt in about_plate(plates[-1])]
-            found.images += images
+            found.add(images)
     names = tell_apart([(plate.name, plate.folder) for plate in plates])
     for name, plate in zip(names, plates, strict=True):
         if name != plate.name:
@@ -174,7 +174,7 @@ def _check_channels(plate: str, files: list[File], sidecar: Sidecar, found: Surv
 def _survey_labelled(walker: Walker, root: Path) -> None:
     found = walker.survey
     found.layout = "a folder a phenotype"
-    for entry in walker.listing(root, str(root)):
+    for entry in walker.listing(root, scan(str(root))):
         folder = root / entry.name
         if not entry.is_dir():
             is_image = entry.name.lower().endswith(IMAGE_SUFFIXES)
@@ -189,9 +189,10 @@ def _survey_labelled(walker: Walker, root: Path) -> None:
                 declared=sidecar.plate,
                 prefer_prefix=batch.folder == folder,
             ):
-                for image, _ in gather(files, name, sidecar, found):
+                images = [image for image, _ in gather(files, name, sidecar, found)]
+                for image in images:
                     image.label = entry.name.strip()
-                    found.images.append(image)
+                found.add(images)
                 note_evidence(files, batch.reasons, found)
         if len(found.images) == before:
             found.problems.append(f"The folder {entry.name} holds no images.")
@@ -249,10 +250,12 @@ def _unify_labels(found: Survey) -> None:
 
 
 def _warn(found: Survey, path: Path) -> None:
+    counts = Counter(reason for _, reason in found.ignored)
     for reason in WORTH_A_WARNING:
-        if names := [Path(file).name for file, why in found.ignored if why == reason]:
+        if count := counts[reason]:
+            names = (Path(file).name for file, why in found.ignored if why == reason)
             found.problems.append(
-                f"{counted(len(names), 'file')} left out ({reason}): {some(names, len(names))}."
+                f"{counted(count, 'file')} left out ({reason}): {some(names, count)}."
             )
     if faulty := [image for image in found.images if image.problem]:
         each = (f"{image.place}: {image.problem}" for image in faulty)

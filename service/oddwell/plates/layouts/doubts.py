@@ -3,8 +3,8 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from oddwell.plates.findings import FoundImage
@@ -38,10 +38,10 @@ class Plate:
     layout: str
     prefix: str  # of its files' names
     is_declared: bool  # by metadata or by the plate map, so that its name is in no doubt
-    wells: set[Well | None] = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.wells = {image.well for image in self.images}
+    @property
+    def wells(self) -> set[Well | None]:
+        return {image.well for image in self.images}
 
     def has_several(self, key: str) -> bool:
         if key == "channel":
@@ -140,10 +140,18 @@ def _are_pieces(plates: list[Plate]) -> str | None:
     are_named = all(PLATE_NUMBER.search(plate.name) for plate in plates) or (
         not is_vague and all(is_like_a_plate(plate.name) for plate in plates)
     )
-    wells: Collection[Well | None] = set().union(*(plate.wells for plate in plates))
-    if len(wells) == sum(len(plate.wells) for plate in plates) and not are_named:
+    if not are_named and _share_no_well(plates):
         return "share no well, so they may be parts of one"
     return None
+
+
+def _share_no_well(plates: list[Plate]) -> bool:
+    seen: set[Well | None] = set()
+    for wells in (plate.wells for plate in plates):
+        if seen & wells:
+            return False
+        seen |= wells
+    return True
 
 
 def _home(plates: list[Plate]) -> Path:

@@ -3,9 +3,10 @@
 import os
 import stat
 import struct
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 
 from oddwell.errors import ImageError
@@ -13,6 +14,7 @@ from oddwell.imaging.source import Part
 from oddwell.plates.layouts.conventions import Name
 from oddwell.plates.layouts.image_sets import ImageSets
 from oddwell.plates.layouts.positions import number_passes, place, settle
+from oddwell.plates.overlapping import overlapped
 from oddwell.plates.wells import parse_wells
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
@@ -37,6 +39,7 @@ class File:
     time: int = 0
     container: str | None = None  # the first file of the image, where metadata lists its files
     row: int = 0  # in a table
+    state: tuple[int, int] | None = None  # a regular file's size and time of change
 
 
 class Gate:
@@ -61,28 +64,51 @@ def stem_of(filename: str) -> str:
     return filename.rpartition(".")[0].removesuffix(".ome").removesuffix(".OME")
 
 
-def fault_of(path: str) -> str | None:
+def look_at(files: Sequence[File]) -> None:
+    """Give each its state, or its fault."""
+    paths = list(dict.fromkeys(file.path for file in files))
+    seen = dict(zip(paths, overlapped(_look_at, paths), strict=True))
+    for file in files:
+        file.state, file.fault = seen[file.path]
+
+
+def _look_at(path: str) -> tuple[tuple[int, int] | None, str | None]:
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path for each of a million files is slow)
     except (FileNotFoundError, NotADirectoryError):
-        return "does not exist"
+        return None, "does not exist"
     except OSError:
-        return None  # storage trouble may pass before the image is read
+        return None, None  # storage trouble may pass before the image is read
     if not stat.S_ISREG(status.st_mode):
-        return "is not a regular file"
-    return None if status.st_size else "is empty (0 bytes)"
+        return None, "is not a regular file"
+    return (status.st_size, status.st_mtime_ns), None if status.st_size else "is empty (0 bytes)"
 
 
-def unpack(files: list[File], gate: Gate) -> Iterator[File]:
+def unpack(folders: Sequence[list[File]], gate: Gate) -> Iterator[File]:
     """Replace each file that holds several fields or time points by one entry for each."""
-    has_stacks = bool(files) and _is_container(files[0])
+    containers = _containers([files[0] for files in folders if files])
+    # Instruments that name channels write single planes, so only a folder's first is checked.
+    asked = [
+        file
+        for files in folders
+        for file in files[1:]
+        if file.name.channel is None or id(files[0]) in containers or _turn(file) != PLAIN
+    ]
+    containers |= _containers(asked)
+    for files in folders:
+        yield from _unpack(files, containers, gate)
+
+
+def _containers(files: list[File]) -> set[int]:
+    return set(map(id, compress(files, overlapped(_is_container, files))))
+
+
+def _unpack(files: list[File], containers: set[int], gate: Gate) -> Iterator[File]:
     sets = ImageSets(gate.resolve, gate.scattered)
     for file in sorted(files, key=_turn):
         if file.path in sets.covered and not file.row:
             continue
-        # Instruments that name channels write single planes, so only the first file is checked.
-        is_plain = file.name.channel is not None and not has_stacks and _turn(file) == PLAIN
-        if is_plain or not _is_container(file):
+        if id(file) not in containers:
             yield file
         elif not sets.add(file.path, file.row, is_xml=_turn(file) == COMPANION):
             yield replace(file, fault=sets.faults.get(file.path))
@@ -141,12 +167,16 @@ def _entries(sets: ImageSets, files: dict[tuple[str, int], File]) -> Iterator[Fi
         stem = stem_of(Path(shown).name).removesuffix(".companion")
         found += [(each, source, row) for each in place(fields, given, stem)]
     settle([each for each, _, _ in found])
-    faults = cache(fault_of)
+    named = {(path, row) for each, _, row in found for path in each.field.files} - files.keys()
+    elsewhere = {(path, row): File(path, path, Name(LOOSE), row=row) for path, row in named}
+    look_at(list(elsewhere.values()))
+    files = files | elsewhere
     for each, source, row in found:
         series, time = sets.series(source, each.field), each.field.time
         for path in each.field.files:
-            shown = files[path, row].shown if (path, row) in files else path
-            yield File(shown, path, each.name, faults(path), series, time, each.container, row)
+            yield replace(
+                files[path, row], name=each.name, series=series, time=time, container=each.container
+            )
 
 
 def _is_container(file: File) -> bool:

@@ -43,8 +43,8 @@ def gather(
         parts = []
         for file in members:
             channel, number = channels[file.name.channel, file.name.action]
-            size = sizes.get(file.name.channel)
-            parts.append(Part(file.path, channel, file.series, file.time, number, size))
+            size, state = sizes.get(file.name.channel), file.state or ()
+            parts.append(Part(file.path, channel, file.series, file.time, number, size, *state))
         well = wells.get(name.well or "")
         image = FoundImage(
             ImageSource(tuple(parts)),
@@ -53,8 +53,8 @@ def gather(
             well,
             name.site,
             times.get(name.time, 0),
-            problem=_file_problem(members),
         )
+        image.problem = _file_problem(members)
         found.append((image, members))
     _mark_incomplete([image for image, _ in found], plate, survey)
     return found

@@ -12,7 +12,7 @@ from oddwell.errors import ImageError, InputError
 from oddwell.plates.findings import FoundImage, Ignored, Survey
 from oddwell.plates.layouts.conventions import Name, Pattern
 from oddwell.plates.layouts.file_columns import BY_CHANNEL, TABLE, Channel, find_header
-from oddwell.plates.layouts.files import File, Gate, fault_of, unpack, unpack_zarr
+from oddwell.plates.layouts.files import File, Gate, look_at, unpack, unpack_zarr
 from oddwell.plates.layouts.folders import plate_folder
 from oddwell.plates.layouts.gathering import gather
 from oddwell.plates.layouts.listed_names import fill_from_names
@@ -56,6 +56,7 @@ class Listing:
             )
         files = list(self._files(labelled))
         self.faults.raise_any()
+        look_at(files)
         has_series = len({file.name.time for file in files}) > 1
         plates = self._by_plate(files, pattern)
         rows = []
@@ -73,7 +74,7 @@ class Listing:
                 self._check_agree(image, other, row)
             if first != row:
                 image.problem = f"row {row} lists it again, after row {first}"
-            self.survey.images.append(image)
+        self.survey.add([image for image, _ in rows])
         self._read_treatments(rows)
         self.faults.raise_any()
 
@@ -122,7 +123,7 @@ class Listing:
             name = Name(self.survey.layout, plate, well or None, site, stain, plane, time)
             if channel.name and not (well and site is not None and plane is not None):
                 name.image = str(row)
-            files.append(File(shown, real, name, fault_of(real), row=row))
+            files.append(File(shown, real, name, row=row))
         if not files:
             raise InputError("it names no file")
         drawn = (cells[channel.file] for channel in self.drawn)
@@ -184,7 +185,7 @@ class Listing:
             yield from fields
             if not fields:
                 plain.append(file)
-        yield from unpack(plain, self.gate)
+        yield from unpack([plain], self.gate)
 
     def _check_agree(self, image: FoundImage, row: int, other: int) -> None:
         for what, one, two in zip(NOTES, self._notes[row], self._notes[other], strict=True):

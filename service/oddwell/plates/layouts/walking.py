@@ -18,7 +18,7 @@ from oddwell.plates.layouts.files import (
     ZARR_MARKERS,
     File,
     Gate,
-    fault_of,
+    look_at,
     stem_of,
     unpack,
     unpack_zarr,
@@ -34,6 +34,7 @@ from oddwell.plates.layouts.folders import (
 )
 from oddwell.plates.layouts.judging import read_names
 from oddwell.plates.layouts.sidecars import sidecar_reader
+from oddwell.plates.overlapping import overlapped
 from oddwell.wording import some
 
 MAX_DEPTH = 32
@@ -45,6 +46,8 @@ UNREAD = "in a format that is not read; export it as TIFF"
 UNMATCHED = "not named like the other images"
 UNNAMEABLE = "its name is not valid text; rename it"
 DERIVED = "a mask, overlay or thumbnail of another image"
+
+Scan = list[os.DirEntry[str]] | PermissionError
 
 
 @dataclass
@@ -73,7 +76,7 @@ class Walker:
         while waiting:
             top, folder, real, depth = waiting.pop()
             batch = Batch(top)
-            others = self._enter(folder, real, depth, batch)
+            others = self._enter(folder, real, scan(real), depth, batch)
             waiting += [(other[0], *other) for other in reversed(others)]
             self._name(batch, is_label)
             if batch.files:
@@ -82,19 +85,17 @@ class Walker:
     def single(self, path: Path, real: str) -> Batch:
         batch = Batch(plate_folder(path.parent, [path.name], self.pattern))
         name = self.pattern and self.pattern.parse(str(path))
-        batch.files.append(File(str(path), real, name or Name(LOOSE), fault_of(real)))
+        batch.files.append(File(str(path), real, name or Name(LOOSE)))
+        look_at(batch.files)
         if not self.pattern:
             batch.files[0].name = read_names(_paths(batch)).names[0] or Name(LOOSE)
-        batch.files = list(unpack(batch.files, self.gate))
+        batch.files = list(unpack([batch.files], self.gate))
         return batch
 
-    def listing(self, folder: Path, real: str) -> list[os.DirEntry[str]]:
-        """A folder's entries in order of name, without the operating system's own."""
-        try:
-            with os.scandir(real) as scan:
-                entries = sorted(scan, key=lambda entry: entry.name)
-        except PermissionError as error:
-            self.survey.problems.append(f"{folder} cannot be listed: {error.strerror}.")
+    def listing(self, folder: Path, entries: Scan) -> list[os.DirEntry[str]]:
+        """A folder's entries, without the operating system's own."""
+        if isinstance(entries, PermissionError):
+            self.survey.problems.append(f"{folder} cannot be listed: {entries.strerror}.")
             return []
         if (count := self._count + len(entries)) > MAX_FILES:
             raise InputError(f"{folder} takes the survey past the limit of {MAX_FILES:,} files.")
@@ -117,7 +118,13 @@ class Walker:
         self.survey.ignored.append(Ignored(path, reason))
 
     def _enter(
-        self, folder: Path, real: str, depth: int, batch: Batch, in_well: bool = False
+        self,
+        folder: Path,
+        real: str,
+        entries: Scan,
+        depth: int,
+        batch: Batch,
+        in_well: bool = False,
     ) -> list[tuple[Path, str, int]]:
         """Add a folder's files to the batch, and return the folders that are not part of it."""
         if depth > MAX_DEPTH:
@@ -126,7 +133,7 @@ class Walker:
             self.ignore(str(folder), f"a second way to {real}")
             return []
         self._visited.add(real)
-        if any(os.path.lexists(Path(real, marker)) for marker in ZARR_MARKERS):
+        if isinstance(entries, list) and any(entry.name in ZARR_MARKERS for entry in entries):
             try:
                 if fields := unpack_zarr(str(folder), real):
                     batch.stores += fields
@@ -135,7 +142,7 @@ class Walker:
                 self.survey.problems.append(f"{folder} cannot be read as OME-Zarr: {error}.")
                 return []
         folders, place = {}, str(folder).rstrip("/")
-        for entry in self.listing(folder, real):
+        for entry in self.listing(folder, entries):
             shown = entry.path if real == place else f"{place}/{entry.name}"
             if not _is_folder(entry):
                 self._add(entry, shown, batch)
@@ -146,10 +153,12 @@ class Walker:
         look = cache(lambda name: some_images(folders[name]))
         wells = set(folders) if in_well else well_folders([] if self.pattern else folders, look)
         inner = wells | inner_folders(folder, folders.keys() - wells, look, self.pattern)
+        scans = dict(zip(inner, overlapped(scan, [folders[name] for name in inner]), strict=True))
         others = []
         for name, path in folders.items():
             if name in inner:
-                others += self._enter(folder / name, path, depth + 1, batch, name in wells)
+                inside = scans.pop(name)
+                others += self._enter(folder / name, path, inside, depth + 1, batch, name in wells)
             else:
                 others.append((folder / name, path, depth + 1))
         return others
@@ -164,8 +173,7 @@ class Walker:
             if reason:
                 self.ignore(shown, reason)
             else:
-                real = self.real_path(entry)
-                batch.files.append(File(shown, real, name or Name(LOOSE), fault_of(real)))
+                batch.files.append(File(shown, self.real_path(entry), name or Name(LOOSE)))
         elif sidecar_reader(lower):
             batch.sidecars.setdefault(entry.name, self.real_path(entry))
         elif mark := WELL_MARK.fullmatch(entry.name):
@@ -181,9 +189,9 @@ class Walker:
                 add_folder_keys(file.name, _instruments_folders(path))
         elif batch.files:
             doubts = self._read_names(batch, is_selection)
-        files, batch.files = batch.files, batch.stores
-        for _, neighbours in groupby(files, key=lambda file: file.shown.rpartition("/")[0]):
-            batch.files += unpack(list(neighbours), self.gate)
+        look_at(batch.files)
+        folders = groupby(batch.files, key=lambda file: file.shown.rpartition("/")[0])
+        batch.files = [*batch.stores, *unpack([list(files) for _, files in folders], self.gate)]
         self._drop_strays(batch)
         if 2 * sum(map(_is_placed_by_metadata, batch.files)) <= len(batch.files):
             self.doubts += [(batch.folder, doubt) for doubt in doubts]
@@ -212,6 +220,15 @@ class Walker:
             strays = [file for file in batch.files if file.name.layout == LOOSE]
             self.survey.ignored += [Ignored(file.shown, UNMATCHED) for file in strays]
             batch.files = [file for file in batch.files if file.name.layout != LOOSE]
+
+
+def scan(real: str) -> Scan:
+    """A folder's entries in order of name, or why it cannot be listed."""
+    try:
+        with os.scandir(real) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except PermissionError as error:
+        return error
 
 
 def _paths(batch: Batch) -> list[str]:

@@ -58,6 +58,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+@lru_cache(maxsize=4096)
 def parse_dose(text: str, mark: str | None = None) -> tuple[float | None, str | None]:
     """A cell's dose, and its unit if it has one. `mark` settles numbers such as 1,250."""
     cell = _plain(text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from oddwell.errors import InputError
 from oddwell.plates.maps.columns import LOAD_DATA_COLUMN, Columns
@@ -26,7 +27,9 @@ class Entry:
 def read_entries(sheet: Sheet, columns: Columns, faults: Faults) -> list[Entry]:
     if not any(meaning in columns for meaning in TREATMENT if meaning != "unit"):
         raise no_compound_column(sheet, columns)
-    rows = list(within_limit(sheet, records(sheet, columns, faults)))
+    shared = cache(str)  # one copy of each repeated cell
+    found = within_limit(sheet, records(sheet, columns, faults))
+    rows = [(number, [*map(shared, cells)]) for number, cells in found]
     columns.prefer_filled([cells for _, cells in rows])
     entries = [
         Entry(

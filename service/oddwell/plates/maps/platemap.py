@@ -105,7 +105,7 @@ class MapBuilder:
     def __init__(self, faults: Faults) -> None:
         self.faults = faults
         self.by_plate: dict[str, dict[Well, Treatment]] = defaultdict(dict)
-        self._origins: dict[tuple[str, Well], str] = {}
+        self._origins: dict[str, dict[Well, str]] = defaultdict(dict)
         self._combinations: dict[tuple[str, Well], Combination] = {}
 
     def add(self, columns: Columns, entries: Sequence[Entry], *, blank_is_solvent: bool) -> None:
@@ -132,7 +132,7 @@ class MapBuilder:
 
     def _set(self, entry: Entry, well: Well, treatment: Treatment) -> None:
         earlier = self.by_plate[entry.plate].setdefault(well, treatment)
-        origin = self._origins.setdefault((entry.plate, well), entry.where)
+        origin = self._origins[entry.plate].setdefault(well, entry.where)
         if earlier is not treatment and _essence(earlier) != _essence(treatment):
             raise InputError(
                 f"well {well.name} has {treatment}, but has {earlier} "

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -110,6 +110,7 @@ class TreatmentReader:
             for i, header in enumerate(columns.headers)
             if i not in used and i not in self.roles and (header or i)
         }
+        self._extras_seen: dict[Hashable, dict[str, str]] = {}  # wells that are alike share one
 
     def read(self, cells: list[str]) -> tuple[Treatment, Combination]:
         """The treatment under the name of its first compound, and all the compounds in it."""
@@ -124,6 +125,7 @@ class TreatmentReader:
             and i != source
             and (source is not None or i not in self.first.doses)
         }
+        extra = self._extras_seen.setdefault(tuple(extra.items()), extra)
         role = self._role(marked, compound)
         expected = self.columns.cell(cells, "expected")
         phenotype = None if expected in MISSING else expected
