@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from oddwell.plates.layouts.schemes.addresses import (
     spelling,
 )
 from oddwell.plates.layouts.schemes.words import STAIN, number_of, role_of, without_ids, words_of
+from oddwell.plates.overlapping import overlapped
 from oddwell.plates.wells import parse_wells
 
 # Folders that instruments make inside a plate's own.
@@ -68,17 +69,19 @@ def add_folder_keys(name: Name, folders: str) -> Name:
 
 
 def plate_folder(
-    folder: Path, within: list[str] | None = None, pattern: Pattern | None = None
+    folder: Path, within: Callable[[], list[str]] = list, pattern: Pattern | None = None
 ) -> Path:
-    """The plate's own folder, at or above this one. `within` are paths of its images."""
-    paths = within or []
+    """The plate's own folder, at or above this one. `within` gives paths of its images."""
+    paths, below = cache(within), ""
+
+    def look(_name: str) -> list[str]:
+        return [below + path for path in paths()]
+
     while folder.name:
-        look = {folder.name: paths}.__getitem__
         is_well = not pattern and well_folders([folder.name], look)
         if not (is_well or inner_folders(folder.parent, [folder.name], look, pattern)):
             break
-        paths = [f"{folder.name}/{path}" for path in paths]
-        folder = folder.parent
+        folder, below = folder.parent, f"{folder.name}/{below}"
     return folder
 
 
@@ -97,7 +100,8 @@ def well_folders(names: Collection[str], look: Look) -> set[str]:
     """Folders of one well or row each. A name alone cannot say: P1 and A2 may be plates."""
     names = [name for name in names if ROW.fullmatch(name) or LIKE_A_WELL.search(name)]
     chosen = names[:: len(names) // SIBLINGS + 1]
-    pairs = [(name, without_ids(stem_of(path))) for name in chosen for path in look(name)]
+    seen = zip(chosen, overlapped(look, chosen), strict=True)
+    pairs = [(name, without_ids(stem_of(path))) for name, paths in seen for path in paths]
     if not pairs:
         return set()
     wells = _own_wells(pairs) or _wells_with_folders(pairs)

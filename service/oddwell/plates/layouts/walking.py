@@ -71,7 +71,7 @@ class Walker:
 
     def batches(self, folder: Path, real: str, *, is_label: bool = False) -> Iterator[Batch]:
         """A label's folder holds a selection, and its name says nothing of channels or times."""
-        top = folder if is_label else plate_folder(folder, some_images(real), self.pattern)
+        top = folder if is_label else plate_folder(folder, lambda: some_images(real), self.pattern)
         waiting = [(top, folder, real, 0)]
         while waiting:
             top, folder, real, depth = waiting.pop()
@@ -83,7 +83,7 @@ class Walker:
                 yield batch
 
     def single(self, path: Path, real: str) -> Batch:
-        batch = Batch(plate_folder(path.parent, [path.name], self.pattern))
+        batch = Batch(plate_folder(path.parent, lambda: [path.name], self.pattern))
         name = self.pattern and self.pattern.parse(str(path))
         batch.files.append(File(str(path), real, name or Name(LOOSE)))
         look_at(batch.files)
