@@ -1,3 +1,3 @@
 """Alembic migrations of the ledger."""
 
-HEAD = "0006"  # lets a command see that the database is current without importing Alembic
+HEAD = "0007"  # lets a command see that the database is current without importing Alembic

@@ -4,16 +4,18 @@ from collections import Counter
 import numpy as np
 import pytest
 import tifffile
+from sqlalchemy import delete, update
 
 from oddwell.intake.assays import Imaging
 from oddwell.jobs import queue as jobs
-from oddwell.ledger.review_tables import Grouping
+from oddwell.ledger.review_tables import Grouping, ReviewEntry, ReviewGroup
 from oddwell.results.decisions import Results
 from oddwell.results.runs import run_view
 from oddwell.review import grouping as group
+from oddwell.review import rejected
 from oddwell.review.evidence import evidence_for
 from oddwell.review.phenotypes import phenotype_progress
-from oddwell.review.regroup import regroup
+from oddwell.review.regroup import regroup, request_grouping
 from oddwell.review.wells import stands_for_its_well
 from oddwell.screening import runs
 from oddwell.simulation.fields import draw_blank
@@ -109,6 +111,39 @@ def test_a_small_run_is_added_to_a_large_queue(screened, tmp_path, monkeypatch):
     regroup(ledger, ASSAY)
     drain(ledger)
     assert space() != before
+
+
+def test_after_many_runs_only_the_next_is_read_and_strays_may_join_it(
+    screened, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(group, "MANY_RUNS", 0)
+    ledger, members, read = screened.ledger, screened.groups()[0], []
+    regroup(ledger, ASSAY)
+    drain(ledger)
+    with ledger.write() as session:
+        session.execute(update(ReviewEntry).values(group_number=None))
+        session.execute(delete(ReviewGroup))
+
+    def pages(ledger, run, network_id, real=rejected._pages):
+        read.append(run.name)
+        return real(ledger, run, network_id)
+
+    monkeypatch.setattr(rejected, "_pages", pages)
+    draw_plate(tmp_path / "small", [NEW], columns=1, seed=5)  # too few to be a group by themselves
+    small = Screened(ledger, screen(ledger, tmp_path / "small"))
+    added = set(screened.waiting(run="small"))
+    assert read == ["small"] and added and added <= set(small.row("A"))
+    assert set(screened.groups()[0]) >= {*members, *added}
+
+    runs.rescore(ledger, screened.run)
+    drain(ledger)
+    assert read[1:] == ["small", screened.run]
+
+    regroup(ledger, ASSAY)  # the next run's job must not take the place of this one
+    with ledger.write() as session:
+        request_grouping(session, screened.queue().assay_id, run_view(ledger, "small").id)
+    drain(ledger)
+    assert read[3:] == ["small", screened.run]
 
 
 @on_sqlite

@@ -63,8 +63,9 @@ def why_excluded(assay_id: int) -> ColumnElement[Any]:
 def excluded_contents(assay_id: int, *which: ColumnElement[bool]) -> CompoundSelect[Any]:
     """The digests of the images that some of an assay's exclusions cover, or once did."""
     image = aliased(Image)
-    runs = select(Run.id).filter_by(assay_id=assay_id).correlate(None)
-    own = select(image.digest).where(Exclusion.run_id.in_(runs), *which).correlate(None)
+    its_assay = select(Run.assay_id).where(Run.id == Exclusion.run_id).correlate(Exclusion)
+    own = select(image.digest).where(its_assay.scalar_subquery() == assay_id, *which)
+    own = own.correlate(None)
     return union(*(own.where(mine == theirs) for mine, theirs in _places(image)))
 
 

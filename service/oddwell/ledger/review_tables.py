@@ -19,7 +19,8 @@ class Grouping(Base):
     assay_id: Mapped[int] = owned_by("assays", primary_key=True)
     revision: Mapped[int]
     version_id: Mapped[int | None] = refers_to("model_versions")  # the one that was active
-    runs: Mapped[list[Any]]  # a stamp of each run as it stood
+    runs: Mapped[list[Any]]  # a stamp of them all as they stood: see `review.additions`
+    finished_until: Mapped[datetime | None]  # when the last of them finished
     room: Mapped[int]  # images that may still be added before everything is grouped afresh
     landmarks: Mapped[list[Any]]  # the phenotype id, x and y of some training images
     space: Mapped[bytes | None] = mapped_column(deferred=True)  # None with nothing to group
@@ -37,6 +38,8 @@ class ReviewGroup(Base):
     x: Mapped[float]
     y: Mapped[float]
     centre: Mapped[bytes]  # little-endian float32
+    novelty: Mapped[float | None]  # its images' mean, when it was ranked
+    room: Mapped[int | None]  # images that may still join before it is ranked again
 
 
 class ReviewEntry(Base):

@@ -131,12 +131,18 @@ def list_runs(
     limit: int | None = None,
 ) -> list[RunView]:
     """Newest first. The runs that serve an evaluation are listed only if asked for."""
-    query = select(Run.__table__, Assay.name.label("assay")).join(Assay, Assay.id == Run.assay_id)
-    query = query.where(Run.purpose == purpose if purpose else Run.purpose != Purpose.EVALUATION)
-    query = query.where(Run.deleted_at.is_(None))
+    which = Run.purpose == purpose if purpose else Run.purpose != Purpose.EVALUATION
     if assay_id is not None:
-        query = query.where(Run.assay_id == assay_id)
-    rows = read_rows(ledger, query.order_by(Run.id.desc()).limit(limit))
+        which &= Run.assay_id == assay_id
+    return runs_where(ledger, which, Run.deleted_at.is_(None), limit=limit)
+
+
+def runs_where(
+    ledger: Ledger, *which: ColumnElement[bool], limit: int | None = None
+) -> list[RunView]:
+    """Newest first."""
+    query = select(Run.__table__, Assay.name.label("assay")).join(Assay, Assay.id == Run.assay_id)
+    rows = read_rows(ledger, query.where(*which).order_by(Run.id.desc()).limit(limit))
     assays = {name: assay_view(ledger, name) for name in {row.assay for row in rows}}
     return [view_of(RunView, row, ledger=ledger, assay=assays[row.assay]) for row in rows]
 

@@ -1,34 +1,36 @@
 """The job that builds an assay's review queue: its images, their groups and their order."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session, undefer
 
 from oddwell.analysis import grouping
-from oddwell.analysis.grouping import NO_GROUP, Groups, Space, Support
+from oddwell.analysis.grouping import NO_GROUP, Groups, Space
 from oddwell.jobs import queue
 from oddwell.ledger import features
-from oddwell.ledger.database import Ledger, batches, insert_rows
+from oddwell.ledger.database import Ledger, batches, insert_rows, upsert
 from oddwell.ledger.labels import is_current
 from oddwell.ledger.lookup import lock_assay
 from oddwell.ledger.review_tables import Grouping, ReviewEntry, ReviewGroup
 from oddwell.ledger.tables import Assay, Job, Label
-from oddwell.results.runs import RunView, list_runs
+from oddwell.results.runs import runs_where
+from oddwell.review.additions import additions, read_history, stopped_runs
 from oddwell.review.known import known_examples
 from oddwell.review.queue import Queue
+from oddwell.review.ranking import rank_groups
 from oddwell.review.regroup import request_grouping
-from oddwell.review.rejected import AT_ONCE, NONE, rejected_images
-from oddwell.terms import JobKind, JobState, LabelKind, Outcome, Purpose, RunState
+from oddwell.review.rejected import AT_ONCE, NONE, rejected_images, strays
+from oddwell.terms import JobKind, JobState, LabelKind, Outcome
 
 KNOWN_IMAGES = 400
-LARGE_QUEUE = 3000  # a smaller one is grouped afresh every time
-GROWTH = 0.25  # of a large one, before it is
-GROWTH_TO_RERANK = 0.05  # of a group, before its rank is worked out again
+LARGE_QUEUE, MANY_RUNS = 3000, 20  # with no more images and runs, all is grouped afresh every time
+GROWTH = 0.25  # of a larger queue, before it is
+STRAYS = 200
 
 
 @dataclass(frozen=True)
@@ -48,22 +50,26 @@ def group_for_review(ledger: Ledger, job: queue.Claim) -> None:
         assay = session.get_one(Assay, assay_id)
         active_id = assay.active_version_id
         before = session.get(Grouping, assay_id, options=[undefer(Grouping.space)])
-    runs = list_runs(ledger, assay_id, Purpose.SCREENING)
-    runs = [run for run in runs if run.state != RunState.RUNNING]
-    revision, stamps = before.revision if before else 0, [_stamp(run) for run in runs]
-    after = Grouping(assay_id=assay_id, revision=revision + 1, version_id=active_id, runs=stamps)
+        history = read_history(session, assay_id, before)
+    revision = before.revision if before else 0
+    after = Grouping(assay_id=assay_id, revision=revision + 1, version_id=active_id)
+    after.runs, after.finished_until = history.stamp, history.finished_until
     # A job without a run comes from a person or a new version, and starts afresh.
-    added = _additions(ledger, before, runs, assay) if before and job.run_id else None
-    images = rejected_images(ledger, runs, assay) if added is None else added
+    added = additions(ledger, before, history, assay) if before and job.run_id else None
+    if added is None:
+        images = rejected_images(ledger, runs_where(ledger, stopped_runs(assay_id)), assay)
+    else:  # a rare look may come an image at a time, so the latest strays get another chance
+        images = np.concatenate([added, strays(ledger, assay, STRAYS if len(added) else 0)])
     with ledger.read() as session:
-        labelled = np.isin(images["digest"], np.array(_labelled(session, assay_id), "S32"))
+        labelled = _are_labelled(session, assay_id, images["digest"])
         to_group = images["is_novel"] & ~labelled & (images["features_id"] != NONE)
         if before and added is not None:
             after.space, after.landmarks = before.space, before.landmarks
             after.room, centres = before.room - len(added), _centres(session, assay_id)
         else:
             after.space, after.landmarks = _fit(session, images, to_group, active_id)
-            after.room, centres = int(GROWTH * len(images)) if len(images) > LARGE_QUEUE else 0, []
+            is_large = len(images) > LARGE_QUEUE or history.runs > MANY_RUNS
+            after.room, centres = 1 + int(GROWTH * len(images)) if is_large else 0, []
         batch = _place(session, after, images, to_group, centres)
     with ledger.write() as session:
         lock_assay(session, assay_id)
@@ -73,7 +79,7 @@ def group_for_review(ledger: Ledger, job: queue.Claim) -> None:
             _store(session, after, batch, afresh=added is None)
             if batch:
                 gained = Counter(batch.groups.member_of.tolist())
-                _rank_groups(session, Queue(ledger, assay_id), gained)
+                rank_groups(session, Queue(ledger, assay_id), gained)
         else:  # another job overtook this one, and either may have seen the newer runs
             request_grouping(session, assay_id, job.run_id)
 
@@ -86,41 +92,26 @@ def _store(session: Session, made: Grouping, batch: Batch | None, *, afresh: boo
     for table in (ReviewEntry, ReviewGroup) if afresh else ():
         session.execute(delete(table).filter_by(assay_id=made.assay_id))
     if batch:
-        insert_rows(session, ReviewEntry, _entries(made.assay_id, batch))
+        insert = upsert(session, ReviewEntry)
+        placed = {name: insert.excluded[name] for name in ("group_number", "priority")}
+        insert = insert.on_conflict_do_update(  # a stray has found a group
+            index_elements=["assay_id", "digest"],
+            set_=placed,
+            where=placed["group_number"].is_not(None),
+        )
+        for entries in batches(_entries(made.assay_id, batch), AT_ONCE):
+            session.execute(insert, entries)
         insert_rows(session, ReviewGroup, _new_groups(made.assay_id, batch))
 
 
-def _labelled(session: Session, assay_id: int) -> Sequence[str]:
+def _are_labelled(session: Session, assay_id: int, digests: np.ndarray) -> np.ndarray:
     query = select(Label.digest).where(is_current(assay_id), Label.kind != LabelKind.CLEARED)
-    return session.scalars(query).all()
-
-
-def _stamp(run: RunView) -> str:
-    """Changes whenever a run's decisions may have."""
-    return f"{run.id} {run.version_id} {run.finished_at}"
-
-
-def _additions(
-    ledger: Ledger, before: Grouping, runs: list[RunView], assay: Assay
-) -> np.ndarray | None:
-    """The images of new runs, if they are few and nothing else has changed."""
-    done = set(before.runs)
-    if (
-        not before.room
-        or before.version_id != assay.active_version_id
-        or done - set(map(_stamp, runs))
-    ):
-        return None
-    images = rejected_images(ledger, [run for run in runs if _stamp(run) not in done], assay)
-    queued = select(ReviewEntry.digest).filter_by(assay_id=before.assay_id)
-    with ledger.read() as session:
-        repeats = [
-            digest
-            for part in batches(map(bytes.decode, images["digest"]), AT_ONCE)
-            for digest in session.scalars(queued.where(ReviewEntry.digest.in_(part)))
-        ]
-    images = images[~np.isin(images["digest"], np.array(repeats, "S32"))]
-    return images if len(images) <= before.room else None
+    labelled = [
+        digest
+        for part in batches(map(bytes.decode, digests), AT_ONCE)
+        for digest in session.scalars(query.where(Label.digest.in_(part)))
+    ]
+    return np.isin(digests, np.array(labelled, "S32"))
 
 
 def _centres(session: Session, assay_id: int) -> list[np.ndarray]:
@@ -208,20 +199,3 @@ def _new_groups(assay_id: int, batch: Batch) -> Iterator[dict[str, Any]]:
             "y": y,
             "centre": centres[number].astype(features.VECTOR).tobytes(),
         }
-
-
-def _rank_groups(session: Session, waiting: Queue, gained: Counter[int]) -> None:
-    """By reproducibility, which novelty at most doubles, so one extreme well cannot come first."""
-    assay_id, group = waiting.assay_id, ReviewEntry.group_number
-    query = select(group, func.count(), func.avg(ReviewEntry.novelty)).filter_by(assay_id=assay_id)
-    groups = session.execute(query.where(group.is_not(None)).group_by(group)).all()
-    novelties = sorted(novelty for *_, novelty in groups)
-    for number, size, novelty in groups:
-        assert number is not None
-        if gained[number] >= GROWTH_TO_RERANK * size and (
-            support := [Support(*row) for row in session.execute(waiting.support_query(number))]
-        ):
-            novelty_rank = novelties.index(novelty) / len(novelties)
-            priority = (1 + grouping.reproducibility(support)) * (1 + novelty_rank)
-            ranked = update(ReviewGroup).filter_by(assay_id=assay_id, number=number)
-            session.execute(ranked.values(priority=priority))

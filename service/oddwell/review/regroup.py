@@ -53,9 +53,12 @@ def grouping_state(ledger: Ledger, assay_id: int) -> tuple[bool, str | None]:
 
 
 def request_grouping(session: Session, assay_id: int, run_id: int | None = None) -> None:
-    """Queue a regrouping of the assay's review queue, in place of any that still waits."""
+    """Queue a regrouping of the assay's review queue, in place of any that still waits.
+
+    That of a run may only add to the queue, so it leaves one that would start afresh.
+    """
     waiting = delete(Job).filter_by(state=JobState.QUEUED, kind=JobKind.GROUP, assay_id=assay_id)
-    session.execute(waiting)
+    session.execute(waiting.where(Job.run_id.is_not(None)) if run_id else waiting)
     queue.enqueue(session, JobKind.GROUP, [{}], assay_id=assay_id, run_id=run_id)
 
 

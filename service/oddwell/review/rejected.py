@@ -1,18 +1,19 @@
 """Gathering the images of some runs that need review. Workers do this."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Row, false, func, literal, select
+from sqlalchemy import Row, Select, bindparam, false, func, literal, select
 from sqlalchemy.orm import Session
 
 from oddwell.analysis.grouping import SAMPLE, sample
-from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger
+from oddwell.ledger.lookup import read_rows
+from oddwell.ledger.review_tables import ReviewEntry
 from oddwell.ledger.tables import Assay, Decision, Image, PlateWell
-from oddwell.results.calls import image_decided
 from oddwell.results.runs import RunView
 from oddwell.review.wells import only_well_is_novel
 from oddwell.terms import REJECTIONS, Outcome
@@ -63,42 +64,63 @@ def rejected_images(ledger: Ledger, runs: Sequence[RunView], assay: Assay) -> np
     found = found[np.unique(found["digest"], return_index=True)[1]]
     if active_id is None and len(found):
         with ledger.read() as session:
-            return found[_usable(session, found["features_id"])]
+            return found[_usable(session, assay, found["features_id"])]
     return found
+
+
+def strays(ledger: Ledger, assay: Assay, most: int) -> np.ndarray:
+    """A RECORD, without well or compound, for the latest novel images that are in no group."""
+    latest = select(ReviewEntry.image_id, ReviewEntry.novelty).filter_by(
+        assay_id=assay.id, outcome=Outcome.NOVEL, group_number=None
+    )
+    own = latest.order_by(ReviewEntry.image_id.desc()).limit(most).subquery().c
+    query = select(Image.id, features.id_under(assay.network_id), Image.digest, own.novelty)
+    rows = read_rows(ledger, query.where(Image.id == own.image_id).order_by(Image.id))
+    return np.array(
+        [(id_, read or NONE, NONE, NONE, *rest, True) for id_, read, *rest in rows], RECORD
+    )
 
 
 def _pages(ledger: Ledger, run: RunView, network_id: int) -> Iterator[Sequence[Row[Any]]]:
     """With features under the assay's network, for which an older run is read again."""
+    query, place = _page_query(run.assay.id, run.version_id, network_id), {"run": run.id, "last": 0}
+    while True:
+        if run.network_id != network_id:
+            from oddwell.screening.rereading import read_again
+
+            with ledger.read() as session:
+                digests = [image.digest for image in session.execute(query, place)]
+            read_again(ledger, run.assay.id, network_id, digests, all_or_none=False)
+        with ledger.read() as session:
+            page = session.execute(query, place).all()
+        if page:
+            yield page
+        if len(page) < AT_ONCE:
+            return
+        place["last"] = page[-1].id
+
+
+@lru_cache(maxsize=64)  # building it takes far longer than a small run does to read
+def _page_query(assay_id: int, version_id: int | None, network_id: int) -> Select[*tuple[Any, ...]]:
     compound = func.coalesce(PlateWell.compound, Image.compound)
     query = (
         select(Image.id, Image.plate_id, Image.digest, Image.well_id, Image.timepoint)
         .add_columns(compound.label("compound"), features.id_under(network_id))
         .outerjoin(PlateWell, PlateWell.id == Image.well_id)
-        .where(Image.run_id == run.id, Image.digest.is_not(None))
+        .where(Image.run_id == bindparam("run"), Image.id > bindparam("last"))
+        .where(Image.digest.is_not(None))
+        .order_by(Image.id)
     )
-    if run.version_id is None:
+    if version_id is None:
         novel = literal(Outcome.NOVEL.value).label("outcome")
         query = query.add_columns(novel, literal(0.0).label("novelty"), false().label("by_well"))
     else:
-        by_well = only_well_is_novel(run.assay.id)
+        by_well = only_well_is_novel(assay_id)
         query = query.add_columns(Decision.outcome, Decision.novelty, by_well.label("by_well"))
-        query = query.join(Decision, image_decided(run))
+        query = query.join(Decision, Decision.image_id == Image.id)
+        query = query.where(Decision.version_id == version_id)
         query = query.where(Decision.outcome.in_(REJECTIONS) | by_well)
-    last = 0
-    while True:
-        following = query.where(Image.id > last).order_by(Image.id).limit(AT_ONCE)
-        if run.network_id != network_id:
-            from oddwell.screening.rereading import read_again
-
-            with ledger.read() as session:
-                digests = [image.digest for image in session.execute(following)]
-            read_again(ledger, run.assay.id, network_id, digests, all_or_none=False)
-        with ledger.read() as session:
-            page = session.execute(following).all()
-        if not page:
-            return
-        yield page
-        last = page[-1].id
+    return query.limit(AT_ONCE)
 
 
 def _anchor(ledger: Ledger, run: RunView, assay: Assay) -> None:
@@ -128,10 +150,15 @@ def _decided_again(
     }
 
 
-def _usable(session: Session, features_ids: np.ndarray) -> np.ndarray:
-    limits = QualityLimits.fit(
-        features.load_quality(session, sample(features_ids, SAMPLE).tolist())
-    )
+def _usable(session: Session, assay: Assay, features_ids: np.ndarray) -> np.ndarray:
+    """A few images are judged beside some of those that are queued already."""
+    from oddwell.imaging.quality import QualityLimits
+
+    usual = set(sample(features_ids, SAMPLE).tolist())
+    queued = select(features.id_under(assay.network_id)).join_from(ReviewEntry, Image)
+    queued = queued.where(ReviewEntry.assay_id == assay.id).order_by(ReviewEntry.digest)
+    usual |= set(filter(None, session.scalars(queued.limit(SAMPLE - len(usual)))))
+    limits = QualityLimits.fit(features.load_quality(session, sorted(usual)))
     usable: list[bool] = []
     for start in range(0, len(features_ids), AT_ONCE):
         quality = features.load_quality(session, features_ids[start : start + AT_ONCE].tolist())
