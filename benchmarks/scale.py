@@ -1,9 +1,11 @@
 """Time and memory of everything but the pixels, on a ledger of any size.
 
     python -m benchmarks.scale --images 100000 [--postgres]
+    python -m benchmarks.scale --images 100000 --without-wells [--postgres]
     python -m benchmarks.scale --compounds 100000 [--postgres]
 
 Images are registered as one run, or compounds as a campaign, and given stored features.
+Without wells, each image names its compound, which a thousand others share.
 Each step runs in a new process on one core, to show its own peak.
 """
 
@@ -21,12 +23,14 @@ from sqlalchemy import insert, literal, select
 from benchmarks import campaign
 from benchmarks.baselines import apart
 from benchmarks.servers import start_postgres
-from benchmarks.stored import WELLS, finish, register_run, seed, store_features
+from benchmarks.stored import WELLS, finish, register_found, register_run, seed, store_features
+from oddwell.imaging.source import ImageSource
 from oddwell.jobs import queue
 from oddwell.jobs.worker import WORKER_ENVIRONMENT
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import find_run
 from oddwell.ledger.tables import Decision, Image, Label, Refit
+from oddwell.plates.survey import FoundImage, Survey
 from oddwell.results.export import export
 from oddwell.settings import Settings
 from oddwell.training.refit import request_refit
@@ -34,7 +38,7 @@ from tests.support.lab import ASSAY, drain, write_table
 
 RUN = "large"
 SITES = 4
-CLAIMS = 1000
+CLAIMS = IMAGES_A_COMPOUND = 1000
 LABELLED_SHARE = 10  # one known image in this many is labelled for the refit
 
 
@@ -73,6 +77,17 @@ def fill_features(ledger, images):
     """A quarter of the wells copy the new phenotype of the seed plate."""
     column = np.arange(images) // SITES % 24
     store_features(ledger, RUN, np.where(np.isin(column, (0, 23)), 0, column % 4), np.ones(images))
+
+
+def prepare_without_wells(ledger, images):
+    seed(ledger)
+    compounds = np.arange(images) % max(1, images // IMAGES_A_COMPOUND)
+    found = Survey()
+    for number, compound in enumerate(compounds):
+        file = f"/images/{RUN}/{number}.tif"
+        found.images.append(FoundImage(ImageSource.of(file), file, compound=f"c{compound}"))
+    register_found(ledger, RUN, found)
+    store_features(ledger, RUN, compounds % 4, np.ones(images))
 
 
 def rescoring(ledger, images):
@@ -154,13 +169,15 @@ CAMPAIGN_STEPS = (
     campaign.report,
     pages,
 )
-SET_UP = (prepare, fill_features, label, campaign.prepare)
+STEPS_WITHOUT_WELLS = (prepare_without_wells, rescoring, grouping, pages, export_compounds)
+SET_UP = (prepare, prepare_without_wells, fill_features, label, campaign.prepare)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=100_000)
     parser.add_argument("--compounds", type=int)
+    parser.add_argument("--without-wells", action="store_true")
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
     os.environ.update(WORKER_ENVIRONMENT)
@@ -168,7 +185,8 @@ def main():
         url = start_postgres(stack).new_database() if options.postgres else None
         settings = Settings(Path(stack.enter_context(tempfile.TemporaryDirectory())), url)
         print("| Step | Seconds | Peak MB |\n| --- | --- | --- |")
-        for step in CAMPAIGN_STEPS if options.compounds else STEPS:
+        steps = STEPS_WITHOUT_WELLS if options.without_wells else STEPS
+        for step in CAMPAIGN_STEPS if options.compounds else steps:
             parts, megabytes = apart(measured, step, settings, options.compounds or options.images)
             for name, seconds in parts.items() if step not in SET_UP else ():
                 print(f"| {name} | {seconds:.1f} | {megabytes:.0f} |", flush=True)

@@ -36,7 +36,10 @@ def register_run(ledger, name, images, sites):
         well, site = WELLS[place // sites], place % sites + 1
         file = f"/images/{name}/plate{plate}/plate{plate}_{well.name}_s{site}.tif"
         found.images.append(FoundImage(ImageSource.of(file), file, f"plate{plate}", well, site))
-    platemap = read_platemap(ledger.settings.home / f"{name}.csv")
+    register_found(ledger, name, found, read_platemap(ledger.settings.home / f"{name}.csv"))
+
+
+def register_found(ledger, name, found, platemap=None):
     with ledger.write() as session:
         assay = find_assay(session, ASSAY)
         run = Run(assay_id=assay.id, name=name, purpose="screening", path="/images", notes=[])

@@ -229,6 +229,8 @@ class Image(Base):
         Index(None, "run_id", "id"),
         partial_index("ix_images_broken", "problem IS NOT NULL", "run_id", "id", "problem"),
         partial_index("ix_images_loose", "well_id IS NULL", "run_id", "well_id", "id"),
+        partial_index("ix_images_treated", "well_id IS NULL", "run_id", "well_id", "compound"),
+        partial_index("ix_images_timed", "timepoint != 0", "run_id", "timepoint"),
     )
 
     id: Mapped[int] = lasting_id(__tablename__)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import ColumnElement, Select, case, exists, func, select
+from sqlalchemy import ColumnElement, CompoundSelect, Select, case, exists, func, select, union_all
 
 from oddwell.ledger import features
 from oddwell.ledger.answer_tables import PlateAnswer, WellAnswer
@@ -102,7 +102,7 @@ class Results:
             .limit(limit)
         )
         if self.only_compounds is not None:
-            query = query.where(query.selected_columns.compound.in_(self.only_compounds))
+            query = query.where(Image.id.in_(self._treated_with(self.only_compounds)))
         table = self._table(query).astype({"objects": "Int64"})
         table["trained_on"] |= table.digest.isin(run.trained_elsewhere)
         return table.set_index("id")[[*IMAGE_COLUMNS, "extra", "features_id", *HIDDEN]]
@@ -208,6 +208,14 @@ class Results:
                 FAILED_PLATE
             )
         return table.assign(activity=np.nan, growth=np.nan)
+
+    def _treated_with(self, compounds: Sequence[str]) -> CompoundSelect[Any]:
+        """The ids of their images. Each part follows an index, so the run is not gone through."""
+        image, run_id = Image.__table__.alias().c, self.run.id
+        wells = select(PlateWell.id).where(on_plates_of(run_id), PlateWell.compound.in_(compounds))
+        loose = (image.run_id == run_id) & image.well_id.is_(None) & image.compound.in_(compounds)
+        parts = (loose, image.well_id.in_(wells.correlate(None)))
+        return union_all(*(select(image.id).where(part) for part in parts))
 
     def _table(self, query: Select[Any]) -> pd.DataFrame:
         rows, names = read_rows(self.run.ledger, query), self.run.assay.names
