@@ -1,4 +1,4 @@
-"""The two xls files were written with xlwt."""
+"""The xls files were written with xlwt."""
 
 import os
 import subprocess
@@ -73,6 +73,15 @@ def test_xls_with_merged_cells_and_a_hidden_sheet():
         "A03": Treatment("DMSO", role="negative"),
         "A04": Treatment("1234", 1, "µM"),
     }
+
+
+def test_xls_numbers_keep_their_padded_zeros_and_percent_signs():
+    platemap = read_platemap(XLS / "formats.xls")
+    assert list(platemap.wells("00123").values()) == [
+        Treatment("007", 0.5, "%", extra={"sown": "2026-03-04", "checked": "True"}),
+        Treatment("7", 1, "%"),
+    ]
+    assert platemap.plates == ["00123"]
 
 
 def test_ods_is_read_as_it_is_shown(tmp_path):
@@ -151,7 +160,7 @@ def test_small_files_that_claim_huge_sheets_are_refused_under_a_memory_cap(tmp_p
         ods(tmp_path / "c.ods", HEADER, row(cell("A1"), repeats=10**6)): "merged or repeated",
         ods(tmp_path / "d.ods", row(cell(f'x<text:s text:c="{10**10}"/>'))): "512 MiB of memory",
         excel_xml(tmp_path / "far.xml", Map=last): "reaches row 999,999,999",
-        XLS / "far-cell.xls": "far-away cell",
+        XLS / "far-cell.xls": "reaches row 65,536",
         tmp_path / "cut.xls": "damaged",
         tmp_path / "far.xlsx": "5,000 columns",
     }

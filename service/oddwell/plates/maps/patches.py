@@ -1,6 +1,6 @@
 """The cells of xls, ods and Excel XML workbooks, read in a process of limited memory.
 
-A tiny workbook can claim billions of cells, and calamine aborts the process if they do not fit.
+A tiny workbook can claim billions of cells.
 """
 
 import io
@@ -11,11 +11,11 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+import xlrd
 from defusedxml.ElementTree import fromstring
-from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 MAX_MEMORY = 512 * 2**20
 MAX_SECONDS = 30  # of processor time
@@ -56,20 +56,36 @@ def shown(value: object, number_format: str = "") -> str:
 
 
 def _xls(content: bytes) -> Sheets:
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    for about in book.sheets_metadata:
-        if about.visible != SheetVisibleEnum.Visible or about.typ != SheetTypeEnum.WorkSheet:
-            continue
-        sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
-        ends = dict(sheet.merged_cell_ranges)
-        patches = []
-        rows: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-        for top, row in enumerate(rows):
-            for left, cell in enumerate(row):
-                if text := cell.value if isinstance(cell, CellError) else shown(cell):
-                    bottom, right = ends.get((top, left), (top, left))
-                    patches.append(Patch(text, top, left, bottom - top + 1, right - left + 1))
-        yield about.name, patches
+    book = xlrd.open_workbook(
+        file_contents=content, formatting_info=True, ragged_rows=True, logfile=sys.stderr
+    )
+    for sheet in book.sheets():
+        if not sheet.visibility:  # which is 0 unless it is hidden
+            yield sheet.name, list(_xls_patches(sheet))
+
+
+def _xls_patches(sheet: xlrd.sheet.Sheet) -> Iterator[Patch]:
+    ends = {(top, left): (bottom, right) for top, bottom, left, right in sheet.merged_cells}
+    for top, row in enumerate(sheet.get_rows()):
+        for left, cell in enumerate(row):
+            if text := _xls_text(cell, sheet.book):
+                bottom, right = ends.get((top, left), (top + 1, left + 1))
+                yield Patch(text, top, left, bottom - top, right - left)
+
+
+def _xls_text(cell: xlrd.sheet.Cell, book: xlrd.Book) -> str:
+    match cell.ctype:
+        case xlrd.XL_CELL_NUMBER:
+            style = book.format_map[book.xf_list[cell.xf_index].format_key]
+            return shown(cell.value, style.format_str or "")
+        case xlrd.XL_CELL_DATE:
+            moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
+            return shown(moment if cell.value >= 1 else moment.time())
+        case xlrd.XL_CELL_BOOLEAN:
+            return shown(bool(cell.value))
+        case xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell.value]
+    return cell.value
 
 
 def _ods(content: bytes) -> Sheets:

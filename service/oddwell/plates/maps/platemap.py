@@ -73,11 +73,6 @@ def read_platemap(path: Path | str) -> PlateMap:
         meanings.update(columns.index)
         remarks.notes += _choices(path.name, columns)
     faults.raise_any()
-    if path.suffix.lower() == ".xls":
-        remarks.notes.append(
-            f"The numbers in {path.name} are read without their padded zeros or percent signs. "
-            "If it has any, save it as .xlsx."
-        )
     if not builder.by_plate:
         raise InputError(
             f"{path.name} lists no wells. A plate map needs a header with `well` (or `row` and "
