@@ -9,6 +9,7 @@ from sqlalchemy import select, text
 from oddwell.errors import ConflictError, InputError, NotFoundError, OddwellError
 from oddwell.housekeeping import restoring
 from oddwell.housekeeping.restoring import back_up, restore
+from oddwell.intake.assays import Imaging
 from oddwell.intake.submit import Request, submit
 from oddwell.jobs import queue
 from oddwell.ledger import copying
@@ -16,7 +17,17 @@ from oddwell.ledger.database import Ledger
 from oddwell.ledger.tables import Assay
 from oddwell.results.runs import list_runs, run_view
 from oddwell.settings import Settings
-from tests.support.lab import ASSAY, TRAINED, decisions, drain, draw_plate, oddwell, screen
+from oddwell.training.train import train
+from tests.support.lab import (
+    ASSAY,
+    TRAINED,
+    decisions,
+    drain,
+    draw_plate,
+    oddwell,
+    screen,
+    write_table,
+)
 from tests.support.ledgers import contents
 
 both_databases = pytest.mark.parametrize("database", ["sqlite", "postgresql"])
@@ -86,6 +97,24 @@ def test_going_back_keeps_what_it_replaces_and_shuts_out_old_workers(ledger, pla
     ledger.engine.dispose()
     restore(ledger.settings, kept)
     assert contents(ledger, "jobs") == now
+
+
+@pytest.mark.parametrize("database", ["postgresql"])
+def test_a_process_that_slept_through_another_labs_restore_uses_that_labs_model(ledger, plates):
+    other = Ledger(Settings(plates / "other"))
+    rows = draw_plate(plates / "labelled", TRAINED[:2], columns=4)
+    train(other, write_table(plates / "labels.csv", rows), ASSAY, "tester", imaging=Imaging(grid=2))
+    drain(other)
+    back_up(other.settings, file := plates / "backup")
+    screen(ledger, plates / "screened")
+    ledger.engine.dispose()
+
+    restore(ledger.settings, file)
+
+    found, right = (decisions(one, screen(one, plates / "later")) for one in (ledger, other))
+    assert found.novelty.tolist() == pytest.approx(right.novelty.tolist())
+    assert found.nearest.tolist() == right.nearest.tolist()
+    other.engine.dispose()
 
 
 @pytest.mark.parametrize("database", ["postgresql"])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Condition
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ from oddwell.imaging.snapshots import take_snapshot
 from oddwell.imaging.source import Header, ImageSource
 from oddwell.imaging.thumbnails import Thumbnail
 from oddwell.ledger.database import Ledger, batches
-from oddwell.ledger.lookup import read_rows, read_value
+from oddwell.ledger.lookup import read_rows
 from oddwell.ledger.tables import Assay, Image, Plate, PlateWell, Run, StoredFeatures
 from oddwell.settings import leads_into
 
@@ -36,9 +36,13 @@ class Frame:
     cells: dict[str, list[int]] = field(default_factory=dict)  # by well: x, y, width, height
 
 
-def _kept(function: Any) -> Any:
-    frames = TTLCache[Any, Frame](KEPT_BYTES, KEPT_SECONDS, getsizeof=lambda f: f.pixels.nbytes)
-    return cached(frames, condition=Condition())(function)
+class Decoded(NamedTuple):
+    pixels: np.ndarray
+    header: Header
+
+
+def _cache() -> TTLCache[Any, Decoded | Frame]:
+    return TTLCache(KEPT_BYTES, KEPT_SECONDS, getsizeof=lambda kept: kept.pixels.nbytes)
 
 
 def image_frame(ledger: Ledger, image_id: int, plane: int | None = None) -> Frame:
@@ -91,26 +95,28 @@ def plate_frame(ledger: Ledger, plate_id: int, timepoint: int, site: int | None)
     wells = tuple(map(tuple, read_rows(ledger, query)))
     if not any(features_id for *_, features_id in wells):
         raise NotFoundError("No image of this plate has been read yet.")
-    run = read_value(ledger, select(Run.name).join(Plate).where(Plate.id == plate_id))
-    return _montage(ledger, run, wells)
+    owner = select(Run.name, Run.created_at).join(Plate).where(Plate.id == plate_id)
+    [(run, created_at)] = read_rows(ledger, owner)
+    return _montage(ledger, run, created_at, wells)
 
 
-@_kept
+@cached(_cache(), condition=Condition())
 def _read(
     source: ImageSource, _stamps: Any, digest: str, channels: tuple[str, ...], projection: str | int
-) -> Frame:
+) -> Decoded:
     # This also keeps from the dashboard any file that a worker has not decoded safely before.
     snapshot = take_snapshot(source)
     if snapshot.digest != digest:
         raise ImageError("its file has changed since it was screened")
     pixels = read_image(snapshot.source, channels, projection)
-    return Frame("", pixels, [], [], read_header(snapshot.source))
+    return Decoded(pixels, read_header(snapshot.source))
 
 
-@_kept
+@cached(_cache(), condition=Condition())
 def _montage(
-    ledger: Ledger, run: str, wells: tuple[tuple[str, int, int, int | None], ...]
+    ledger: Ledger, run: str, _created_at: Any, wells: tuple[tuple[str, int, int, int | None], ...]
 ) -> Frame:
+    """The run's age tells it from one with the same name and ids, in a restored backup."""
     names, rows, columns, ids = zip(*wells, strict=True)
     query = select(StoredFeatures.id, StoredFeatures.thumbnail, StoredFeatures.contrast)
     thumbnails = {

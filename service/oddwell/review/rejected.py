@@ -128,7 +128,7 @@ def _anchor(ledger: Ledger, run: RunView, assay: Assay) -> None:
     from oddwell.screening.rereading import read_solvent_again
     from oddwell.screening.scorer import load_scorer
 
-    if (scorer := load_scorer(ledger, assay.active_version_id)).anchored:
+    if (scorer := load_scorer(ledger, assay.active_version_id or 0)).anchored:
         read_solvent_again(ledger, assay.id, scorer.network_id, Image.run_id == run.id)
         anchor_unscored(ledger, run.id, scorer.version_id)
 

@@ -26,7 +26,7 @@ def anchor_run(ledger: Ledger, job: queue.Claim) -> None:
     """A plate whose controls have changed, as by a late plate map, is decided again."""
     with ledger.read() as session:
         run = session.get_one(Run, job.run_id)
-    rows = _changes(ledger, run.id, load_scorer(ledger, run.version_id))
+    rows = _changes(ledger, run.id, load_scorer(ledger, run.version_id or 0))
     with ledger.write() as session:
         queue.finish(session, job)
         _store(session, rows)

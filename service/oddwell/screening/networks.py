@@ -30,17 +30,29 @@ def prepare_network(ledger: Ledger, job: queue.Claim) -> None:
 
 def with_newest_recipe(ledger: Ledger, network_id: int) -> int:
     """The id of the network that has the same weights and preprocessing, and the newest recipe."""
-    return _store(ledger, replace(_load(ledger, network_id), recipe=newest_recipe()))
+    network = _load(ledger, _key(ledger, network_id))
+    return _store(ledger, replace(network, recipe=newest_recipe()))
+
+
+def load_extractor(ledger: Ledger, network_id: int) -> Extractor:
+    return _extractor(ledger, _key(ledger, network_id))
 
 
 @lru_cache(maxsize=2)
-def load_extractor(ledger: Ledger, network_id: int) -> Extractor:
-    return Extractor(_load(ledger, network_id))
+def _extractor(ledger: Ledger, key: str) -> Extractor:
+    """Kept by its key, since a restored backup may give its id to another network."""
+    return Extractor(_load(ledger, key))
 
 
-def _load(ledger: Ledger, network_id: int) -> Network:
+def _key(ledger: Ledger, network_id: int) -> str:
     with ledger.read() as session:
-        return Network.from_bytes(session.get_one(StoredNetwork, network_id).content)
+        return session.get_one(StoredNetwork, network_id).key
+
+
+def _load(ledger: Ledger, key: str) -> Network:
+    with ledger.read() as session:
+        content = select(StoredNetwork.content).filter_by(key=key)
+        return Network.from_bytes(session.scalars(content).one())
 
 
 def _store(ledger: Ledger, network: Network) -> int:

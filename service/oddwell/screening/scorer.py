@@ -15,6 +15,7 @@ from oddwell.analysis.correction import ControlReference
 from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger import features
 from oddwell.ledger.database import Ledger, upsert
+from oddwell.ledger.lookup import read_value
 from oddwell.ledger.tables import Image, ModelVersion, PlateResult, PlateWell
 from oddwell.rejection.deciding import Decisions
 from oddwell.rejection.model import ScreeningModel
@@ -170,7 +171,13 @@ def _widened(
     return replace(model, images=model.images.widened(np.maximum(scatter, least)))
 
 
-@lru_cache(maxsize=3)
 def load_scorer(ledger: Ledger, version_id: int) -> Scorer:
+    created_at = read_value(ledger, select(ModelVersion.created_at).filter_by(id=version_id))
+    return _scorer(ledger, version_id, created_at)
+
+
+@lru_cache(maxsize=3)
+def _scorer(ledger: Ledger, version_id: int, _created_at: object) -> Scorer:
+    """A restored backup may give the id to another version, but hardly in the same microsecond."""
     with ledger.read() as session:
         return Scorer(session.get_one(ModelVersion, version_id))
