@@ -14,7 +14,7 @@ def series(compound, calls, *, doses=(1, 3, 10, 30), **columns):
         {"compound": compound, "dose": dose, "dose_unit": "µM", "timepoint": 0, "role": "sample"}
         | {"outcome": OUTCOMES.get(letter, "known"), "phenotype": PHENOTYPES.get(letter)}
         | {"novelty": None if letter in "uep" else 1.0, "activity": 0.0}
-        | {"conditions": "", "growth": np.nan, "excluded": None}
+        | {"conditions": "", "growth": np.nan, "excluded": None, "well": "A01"}
         | columns
         for dose, word in zip(doses, calls.split(), strict=False)
         for letter in word
@@ -58,6 +58,9 @@ def test_missing_doses_are_kept_and_wells_without_a_compound_are_not():
     )
     assert summarise_doses(wells)["compound"].tolist() == ["NA"]
     assert rank_hits(wells)["evidence"].tolist() == ["2 of 2 wells novel"]
+    assert rank_hits(wells.assign(well=None))["evidence"].tolist() == ["2 of 2 images novel"]
+    lone = rank_hits(series("a", "N", well=None))["evidence"].tolist()
+    assert lone == ["One novel image, not replicated, at 1 µM"]
 
 
 def test_time_points_are_not_replicates():

@@ -92,6 +92,9 @@ def test_images_without_a_well_count_beside_wells(ledger, pictures, tmp_path):
     }
     assert doses.call["Édifenphos"] == "novel"
     assert "édifenphos" in campaign.hits
+    lone, in_well = campaign.series(["Édifenphos", "newcide"])
+    assert lone.hit_evidence.endswith("of 6 images novel")
+    assert (lone.runs[0].replicate, in_well.runs[0].replicate) == ("image", "well")
     write_report(campaign, report := tmp_path / "report.html")
     assert "<b>Édifenphos</b>" in report.read_text(encoding="utf-8")
     assert "Left out: 4 images without a well" in report.read_text(encoding="utf-8")

@@ -104,7 +104,8 @@ def _describe(review: Review, group: Candidate) -> tuple[str, str]:
 
 def _source(compound: Support, with_counts: bool) -> str:
     doses = f", {compound.doses} doses" if compound.doses > 1 else ""
-    counts = f" ({counted(compound.wells, 'well')}{doses})" if with_counts else ""
+    replicates = counted(compound.wells, "well" if compound.plates else "image")
+    counts = f" ({replicates}{doses})" if with_counts else ""
     return f"{compound.compound or 'solvent'}{counts}"
 
 

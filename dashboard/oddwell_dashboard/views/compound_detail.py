@@ -109,7 +109,7 @@ def _matches(matches: Sequence[Match]) -> Markup:
 
 def _run_fact(result: RunResult) -> tuple[str, Markup]:
     said = [VERDICTS[result.active], *([result.mode, result.potency] if result.active else [])]
-    extent = counted(result.wells, "well")
+    extent = counted(result.wells, result.replicate)
     if result.excluded_wells:
         extent += f", and {result.excluded_wells:,} left out"
     if result.active is not None and not result.is_counted:

@@ -2,6 +2,7 @@
 
 Both take a row for each well and time point, with `timepoint`, `compound`, `conditions`, `dose`,
 `dose_unit`, `role`, `outcome`, `phenotype`, `novelty`, `activity`, `growth` and `excluded`.
+An image that stands as a replicate has no `well`.
 """
 
 import numpy as np
@@ -88,6 +89,7 @@ def _novel_runs(wells: pd.DataFrame) -> pd.DataFrame:
     novel = wells["outcome"] == Outcome.NOVEL
     doses["wells"], doses["novel_wells"] = total(wells, wells["called"]), total(wells, novel)
     doses["novelty"] = wells[novel].groupby("treatment")["novelty"].median()
+    doses["replicate"] = np.where(total(wells, wells["well"].notna()) > 0, "well", "image")
     doses = doses[doses["wells"] > 0].copy()  # a dose with no usable well breaks no run
     share = doses["novel_wells"] / doses["wells"]
     is_novel = (share > 0.5) | ((share == 0.5) & (doses["novel_wells"] > 1))
@@ -100,6 +102,7 @@ def _novel_runs(wells: pd.DataFrame) -> pd.DataFrame:
             compound=("compound", "first"),
             conditions=("conditions", "first"),
             timepoint=("timepoint", "first"),
+            replicate=("replicate", "first"),
             novel_wells=("novel_wells", "sum"),
             wells=("wells", "sum"),
             novel_doses=("wells", "size"),
@@ -113,8 +116,8 @@ def _novel_runs(wells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _evidence(hit: dict) -> str:
-    count = f"{hit['novel_wells']} of {hit['wells']} wells novel"
-    text = count if hit["reproducible"] else "One novel well, not replicated,"
+    count = f"{hit['novel_wells']} of {hit['wells']} {hit['replicate']}s novel"
+    text = count if hit["reproducible"] else f"One novel {hit['replicate']}, not replicated,"
     if np.isnan(hit["lowest_dose"]):
         return text.rstrip(",")
     highest = dose_text(hit["highest_dose"], hit["dose_unit"])

@@ -23,6 +23,7 @@ class Trial(NamedTuple):
     top_dose: float | None  # this and the next in µM or mg/L
     effective_dose: float | None  # the lowest that showed its effect
     repeats: Sequence[int] | None  # the runs that hold some of the same images
+    is_unnamed: bool = False  # active, but no model has said what it is like
 
 
 class Conclusion(NamedTuple):
@@ -59,7 +60,8 @@ def conclude(trials: Sequence[Trial]) -> Conclusion:
         modes = [trial.mode for trial in actives if trial.mode]
         is_disputed = len(modes) > 1 and modes.count(actives[0].mode or modes[0]) == 1
         retest = Retest.OTHER_MODE if is_disputed else Retest.CONFIRMED
-    return Conclusion(agreeing[0], agreeing, actives + inactives, trials, retest)
+    lead = min(agreeing, key=lambda trial: trial.is_unnamed)
+    return Conclusion(lead, agreeing, actives + inactives, trials, retest)
 
 
 def pool_curves(curves: Sequence[Curve], active: bool | None) -> Curve | None:

@@ -27,7 +27,7 @@ STORED = CompoundAnswer.__table__.c
 BRIEF = STORED[
     *("id", "run_id", "identity", "setting", "is_control", "active", "activity", "hit_score"),
     *("is_novel", "mode_id", "growth_effect", "wells", "top_dose", "effective_dose", "repeats"),
-    *("timepoint", "reference"),
+    *("timepoint", "reference", "unexplained"),
 ]
 
 
@@ -75,7 +75,7 @@ class Campaign:
     @property
     def left_out(self) -> list[str]:
         """Sentences on the runs, and the images without a well, that take no part."""
-        aside = sum(Compounds(run).count_aside() for run in self.runs)
+        aside = sum(compounds.count_aside() for compounds in self._compounds.values())
         images = (
             f"Left out: {counted(aside, 'image')} without a well, with no compound or with one "
             "that is judged by its wells."
@@ -211,18 +211,21 @@ class Campaign:
     def series_pages(
         self, compounds: Sequence[str], with_looks: bool = True
     ) -> Iterator[list[Series]]:
-        runs = {run.id: run for run in self.runs}
         for batch in batches(dict.fromkeys(map(compound_gist, compounds)), NAMES_AT_ONCE):
             query = self._select(*(column for column in STORED if column.name != "effect"))
             rows = read_rows(self.ledger, query.where(STORED.identity.in_(batch)))
             by_id = {row.id: row for row in rows}
             order = {name: at for at, name in enumerate(batch)}
             page = [
-                pool_series(one, by_id, runs, self.hits.get(by_id[one.lead.id].identity))
+                pool_series(one, by_id, self._compounds, self.hits.get(by_id[one.lead.id].identity))
                 for one in self._conclude(rows)
             ]
             page.sort(key=lambda s: (order[s.key[0]], gist(s.under), s.timepoint, s.key[1]))
             yield self.looks.describe(page) if with_looks and any(s.active for s in page) else page
+
+    @cached_property
+    def _compounds(self) -> dict[int, Compounds]:
+        return {run.id: Compounds(run) for run in self.runs}
 
     @cached_property
     def _own(self) -> ColumnElement[bool]:
@@ -242,8 +245,10 @@ class Campaign:
             mode = Outcome.NOVEL.value if row.is_novel else names.get(row.mode_id)
             if mode is None and row.growth_effect and row.run_id in scored:
                 mode = NO_GROWTH
-            doses = (row.top_dose, row.effective_dose)
-            trial = Trial(row.id, row.run_id, row.active, mode, row.wells, *doses, row.repeats)
+            has_no_likeness = row.unexplained is None and mode in (None, NO_GROWTH)
+            extent = (row.wells, row.top_dose, row.effective_dose, row.repeats)
+            is_unnamed = bool(row.active) and has_no_likeness
+            trial = Trial(row.id, row.run_id, row.active, mode, *extent, is_unnamed)
             trials[row.identity, row.setting].append(trial)
         return map(conclude, trials.values())
 

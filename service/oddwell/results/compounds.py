@@ -38,6 +38,10 @@ class Compounds:
         in_wells = {compound_gist(name) for (name,) in read_rows(self.run.ledger, query) if name}
         return [name for name in names if compound_gist(name) not in in_wells]
 
+    def replicate(self, compound: str) -> str:
+        """What one of its replicates is."""
+        return "well" if self.run.has_wells and compound not in self.without_wells else "image"
+
     def count_aside(self) -> int:
         """The images without a well that are no compound's replicates, in a run that has wells."""
         if not self.run.has_wells:

@@ -10,7 +10,7 @@ from oddwell.analysis.curves import Curve
 from oddwell.analysis.retests import Conclusion, pool_curves
 from oddwell.plates.maps.doses import to_base_unit
 from oddwell.results.assays import view_of
-from oddwell.results.runs import RunView
+from oddwell.results.compounds import Compounds
 from oddwell.terms import Retest
 from oddwell.wording import gist
 
@@ -33,6 +33,7 @@ class RunResult(NamedTuple):
     excluded_wells: int
     potency: str | None
     is_counted: bool  # not if it repeats another's images, could not judge, or stayed too low
+    replicate: str  # what `wells` counts: "well", or "image" where there are none
 
 
 @dataclass(frozen=True)
@@ -72,22 +73,22 @@ class Series:
 def pool_series(
     concluded: Conclusion,
     rows: Mapping[int, Any],
-    runs: Mapping[int, RunView],
+    compounds: Mapping[int, Compounds],
     hit_rank: int | None,
 ) -> Series:
-    """`rows` are the stored answers, by the id of their trial, and `runs` are by id too."""
+    """`rows` are the stored answers, by trial id. `compounds` are each run's, by its id."""
     lead, trials = rows[concluded.lead.id], sorted(concluded.trials, key=lambda t: t.run_id)
     curves = {t.id: Curve(**rows[t.id].curve) for t in trials if rows[t.id].curve}
     unit = lead.dose_unit
     if len({rows[trial.id].dose_unit for trial in trials}) > 1:
         unit = to_base_unit(1, unit)[1]
         curves = {id_: curve.in_base_unit() for id_, curve in curves.items()}
-    names = runs[lead.run_id].assay.names
+    names = compounds[lead.run_id].run.assay.names
     nearest = [(names[id_], name, cosine) for id_, name, cosine in lead.nearest or ()]
     counted = concluded.judged or [concluded.lead]
     evidence = lead.hit_evidence
     if evidence and len(counted) > 1:
-        evidence = f"In {runs[lead.run_id].name}: {evidence[0].lower()}{evidence[1:]}"
+        evidence = f"In {compounds[lead.run_id].run.name}: {evidence[0].lower()}{evidence[1:]}"
     return view_of(
         Series,
         lead,
@@ -103,10 +104,11 @@ def pool_series(
         retest=concluded.retest,
         runs=[
             RunResult(
-                *(runs[trial.run_id].name, trial.active, trial.mode, trial.wells),
+                *(compounds[trial.run_id].run.name, trial.active, trial.mode, trial.wells),
                 rows[trial.id].excluded_wells,
                 curves[trial.id].text if trial.id in curves else None,
                 trial in counted,
+                compounds[trial.run_id].replicate(rows[trial.id].compound),
             )
             for trial in trials
         ],
