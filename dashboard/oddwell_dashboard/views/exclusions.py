@@ -65,7 +65,9 @@ def offer_acceptance(run: RunView, plate: str) -> None:
         accept(run.ledger, run.name, plate, shell.author(), reason)
         return "The plate is accepted."
 
-    _ask_why(run, of_plate(plate), "Accept plate", "It then counts, though it failed", action)
+    _ask_why(
+        run, of_plate(plate), "Accept plate", "It then counts in full, whatever its verdict", action
+    )
 
 
 def show(run: RunView, said: SetAside) -> None:

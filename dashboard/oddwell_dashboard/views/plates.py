@@ -123,7 +123,7 @@ def _plate_title(plate: PlateView, said: Standing) -> str:
 def _offer_for_plate(run: RunView, plate: PlateView, said: Standing) -> None:
     if (target := exclusions.of_plate(plate.name)) not in said:
         st.space("stretch")
-        if plate.is_left_out:
+        if plate.is_left_out or plate.is_unfamiliar:
             exclusions.offer_acceptance(run, plate.name)
         exclusions.offer_exclusion(run, target, "plate")
 

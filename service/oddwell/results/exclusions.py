@@ -1,6 +1,6 @@
 """What a campaign leaves out and why, and how its controls have behaved."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from oddwell.ledger.exclusions import STANDS, Exclusion, artefacts, excluded_con
 from oddwell.ledger.lookup import read_rows, read_value
 from oddwell.ledger.tables import Image, Plate, PlateWell
 from oddwell.results.campaign import Campaign
-from oddwell.results.runs import RunView
+from oddwell.results.runs import PlateView, RunView
 from oddwell.wording import counted, some
 
 
@@ -91,12 +91,7 @@ def left_out(*runs: RunView) -> list[str]:
     elsewhere = excluded_contents(assay_id, STANDS, Exclusion.run_id.not_in(ids))
     images, twins = (_count(runs, digests) for digests in (artefacts(assay_id), elsewhere))
     said = [one for one in exclusions_of(*runs) if not one.is_acceptance]
-    failed = [
-        (plate.name or "the plate") + (f" of {run.name}" if len(runs) > 1 else "")
-        for run in runs
-        for plate in run.plates()
-        if plate.is_left_out
-    ]
+    failed = _plates(runs, lambda plate: plate.is_left_out)
     sentences = [
         (failed, f"{counted(len(failed), 'plate')} whose controls failed: {_listed(failed)}"),
         (said, f"by exclusion, {_listed([one.what for one in said])}"),
@@ -109,7 +104,24 @@ def left_out(*runs: RunView) -> list[str]:
 def notes_on(campaign: Campaign) -> list[str]:
     """What its reader must know before its answers."""
     mixed = filter(None, [campaign.mixed_versions, campaign.mixed_conditions])
-    return [*mixed, *campaign.left_out, *left_out(*campaign.runs)]
+    return [*mixed, *campaign.left_out, *left_out(*campaign.runs), *_unnamed(campaign.runs)]
+
+
+def _unnamed(runs: Sequence[RunView]) -> list[str]:
+    if not (plates := _plates(runs, lambda plate: plate.is_unfamiliar)):
+        return []
+    return [
+        f"No modes or hits come from {counted(len(plates), 'plate')} unlike the training images: "
+        f"{_listed(plates)}. If the imaging has changed, start a new assay. If not, accept them."
+    ]
+
+
+def _plates(runs: Sequence[RunView], holds: Callable[[PlateView], object]) -> list[str]:
+    return [
+        (plate.name or "the plate") + (f" of {run.name}" if len(runs) > 1 else "")
+        for run in runs
+        for plate in filter(holds, run.plates())
+    ]
 
 
 def _count(runs: Sequence[RunView], digests: Any) -> int:

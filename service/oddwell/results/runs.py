@@ -30,6 +30,11 @@ class PlateView(NamedTuple):
     verdict: dict[str, Any] | None  # None until it is judged
     is_left_out: bool | None  # it failed, and nobody has accepted it
 
+    @property
+    def is_unfamiliar(self) -> bool:
+        """It is too unlike training to give modes or hits, and nobody has accepted it."""
+        return bool(self.verdict and self.verdict.get("is_unfamiliar"))
+
 
 @dataclass(frozen=True)
 class RunView:

@@ -37,6 +37,7 @@ from oddwell.results.runs import RunView, run_view
 from oddwell.screening.compounds import compound_rows
 from oddwell.screening.screens import Knowledge, Screens, load_screens
 from oddwell.screening.treatments import sort_if_unsorted
+from oddwell.screening.unfamiliar import as_unfamiliar, unfamiliar_plates
 from oddwell.screening.verdicts import judge_plates
 from oddwell.screening.wells import Rows, store_well_decisions, well_decisions
 from oddwell.terms import CALLED, Outcome
@@ -106,7 +107,8 @@ def _answer(run: RunView) -> tuple[dict[Any, Rows], Rows]:
     done = _pass(run, known, replicates, load_screens(run, known, treated))
     verdicts = judge_plates(run, _called_again(replicates, done, run), done.screens)
     failed = {id_ for id_, verdict in verdicts.items() if verdict["status"] == FAIL}
-    if failed := failed - {id_ for (id_,) in read_rows(run.ledger, accepted_plates(run.id))}:
+    accepted = {id_ for (id_,) in read_rows(run.ledger, accepted_plates(run.id))}
+    if failed := failed - accepted:
         # Such a plate's wells keep their calls. It sets no noise or centre for the others.
         sound = _pass(run, known, replicates, load_screens(run, known, treated, failed))
         done = sound._replace(wells=done.wells | sound.wells, calls=done.calls | sound.calls)
@@ -114,6 +116,10 @@ def _answer(run: RunView) -> tuple[dict[Any, Rows], Rows]:
             FAILED_PLATE
         )
     treated = _called_again(treated, done, run)
+    unfamiliar = unfamiliar_plates(done.screens, treated)
+    unvouched = (unfamiliar.keys() & verdicts.keys()) - accepted
+    verdicts |= {id_: as_unfamiliar(verdicts[id_], unfamiliar[id_]) for id_ in unvouched}
+    treated["is_unfamiliar"] = treated.plate_id.isin(unvouched)
     tables: dict[Any, Rows] = {
         stored.RunAnswer: [{"differences": _differences(done.series)}],
         stored.PlateAnswer: [

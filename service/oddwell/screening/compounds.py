@@ -28,9 +28,10 @@ from oddwell.wording import compound_gist, counted, percent
 NEAREST = 3
 LEAST_LIKENESS = 0.25  # a faint effect may be no surprise, and yet be like no phenotype
 SOUND = 1e6  # added to a hit's score, so that single wells and flat curves rank last
-UNJUDGED = dict.fromkeys(("active", "q_value", "activity", "growth_effect", "curve", "mode_id"))
-UNJUDGED |= dict.fromkeys(("unexplained", "effective_dose", "hit_score", "hit_evidence", "nearest"))
-UNJUDGED |= {"effect": None, "effect_error": None, "is_novel": False}
+UNNAMED = dict.fromkeys(("mode_id", "nearest", "unexplained", "hit_score", "hit_evidence"))
+UNNAMED |= {"is_novel": False}
+UNJUDGED = UNNAMED | dict.fromkeys(("active", "q_value", "activity", "growth_effect", "curve"))
+UNJUDGED |= dict.fromkeys(("effective_dose", "effect", "effect_error"))
 
 Rows = dict[int, dict[str, Any]]  # by the number of their series
 
@@ -55,6 +56,8 @@ def compound_rows(
     ]
     if run.version_id and by_calls:
         _mark_hits_by_calls(run, wells[wells.series.isin(by_calls)], rows)
+    for number in wells.series[wells.is_unfamiliar & wells.excluded.isna()].unique():
+        rows[number] |= UNNAMED
     return [*rows.values()]
 
 
