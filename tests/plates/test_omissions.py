@@ -31,6 +31,8 @@ def read(table):
         ("drug|Control|a", "a compound is named 'Control'"),
         ("drug|DMSO_1|DMSO_2|a", "a compound is named 'DMSO_1'"),
         ("drug,dose|a,0|a,1", "some wells have a dose of 0"),
+        ("drug|DMSO||a", "1 well with no compound and no role (A2) would count as solvent"),
+        ("drug,role|,neg|NA,|,|,empty|a,", "2 wells with no compound and no role (A2"),
         ("drug,type|x,neg|a,azole", "'type' says 'neg'"),
         ("drug,category|DMSO,negcon|x,poscon|a,trt", "'category' says 'poscon'"),
     ],
@@ -73,3 +75,12 @@ def test_real_maps_ask_nothing(real_data):
     maps = [*real_data.glob("exports/operetta/*.csv"), real_data / "bbbc010/platemap.csv"]
     maps += [real_data / "bbbc021/labels.csv", real_data / "bbbc021_profiles/wells.csv"]
     assert [doubt for path in maps for doubt in read_platemap(path).doubts] == []
+
+
+@pytest.mark.parametrize(
+    "text", ["drug|||a", "drug,dose|DMSO,|,0|a,1", "drug,role|DMSO,|,control|a,|,empty"]
+)
+def test_a_blank_well_is_surely_solvent_if_none_is_named_or_its_row_says_so(read, text):
+    platemap = read(text)
+    roles = [well.role for well in platemap.wells(None).values()]
+    assert roles[:3] == ["negative", "negative", "sample"] and not platemap.doubts

@@ -122,6 +122,7 @@ def _row(members: list[Transfer], compounds: list[list[Transfer]]) -> dict[str, 
         conditions = {key: value for key, value in row.items() if not Columns([key]).index}
         return conditions | {"well_role": "empty", "note": "its transfer failed"}
     solvent = TOP_UP.sub("", solvents[0].fluid.compound).strip()
+    row.setdefault("well_role", "control")  # something was dispensed, so it is no unused well
     return row | {"compound": solvent if names_no_compound(solvent) else ""}
 
 

@@ -16,6 +16,8 @@ from oddwell.plates.maps.omissions import Remarks, find_omissions
 from oddwell.plates.maps.sheets import Faults
 from oddwell.plates.maps.treatments import Treatment, TreatmentReader
 from oddwell.plates.wells import Well, parse_wells
+from oddwell.terms import Role
+from oddwell.wording import counted, some
 
 __all__ = ["Entry", "MapBuilder", "PlateMap", "Treatment", "read_platemap"]
 
@@ -78,6 +80,12 @@ def read_platemap(path: Path | str) -> PlateMap:
             f"{path.name} lists no wells. A plate map needs a header with `well` (or `row` and "
             "`column`) and `compound`, or a grid with column numbers across and row letters down."
         )
+    if blanks := builder.blanks_beside_solvent():
+        remarks.doubts.append(
+            f"{path.name} names its solvent wells, but {counted(len(blanks), 'well')} with no "
+            f"compound and no role ({some(blanks, len(blanks))}) would count as solvent too. "
+            "Mark such wells `empty` or `negative` in a column named `role`, or leave them out."
+        )
     by_plate = builder.build().by_plate
     treatments = [given for wells in by_plate.values() for given in wells.values()]
     lacking = find_omissions(path.name, treatments, meanings)
@@ -102,6 +110,8 @@ class MapBuilder:
         self.by_plate: dict[str, dict[Well, Treatment]] = defaultdict(dict)
         self._origins: dict[str, dict[Well, str]] = defaultdict(dict)
         self._combinations: dict[tuple[str, Well], Combination] = {}
+        # By whether they are solvent only by default.
+        self._solvent_wells: dict[bool, dict[str, None]] = {True: {}, False: {}}
 
     def add(self, columns: Columns, entries: Sequence[Entry], *, blank_is_solvent: bool) -> None:
         rows = [entry.cells for entry in entries]
@@ -113,6 +123,9 @@ class MapBuilder:
                     raise InputError(f"{entry.well[:40]!r} is not a well between A01 and AF48")
                 treatment, given = reader.read(entry.cells)
                 self._set(entry, wells[entry.well], treatment)
+                if treatment.role == Role.NEGATIVE:
+                    is_blank = reader.is_solvent_by_default(treatment, entry.cells)
+                    self._solvent_wells[is_blank][f"{entry.plate} {entry.well}".strip()] = None
                 if len(given) > 1:
                     self._combinations[entry.plate, wells[entry.well]] = given
             except InputError as error:
@@ -124,6 +137,10 @@ class MapBuilder:
         for (plate, well), given in self._combinations.items():
             self.by_plate[plate][well] = replace(self.by_plate[plate][well], compound=names[given])
         return PlateMap(dict(self.by_plate))
+
+    def blanks_beside_solvent(self) -> list[str]:
+        """Where a map names its solvent wells, the blank ones may be unused."""
+        return list(self._solvent_wells[True]) if self._solvent_wells[False] else []
 
     def _set(self, entry: Entry, well: Well, treatment: Treatment) -> None:
         earlier = self.by_plate[entry.plate].setdefault(well, treatment)

@@ -131,6 +131,10 @@ class TreatmentReader:
         phenotype = None if expected in MISSING else expected
         return Treatment(compound or None, dose, unit, role, phenotype, extra), given
 
+    def is_solvent_by_default(self, treatment: Treatment, cells: list[str]) -> bool:
+        """Whether a negative control is one only because its row says nothing else."""
+        return not (treatment.compound or treatment.dose is not None or any(self._marked(cells)))
+
     def _ingredients(self, cells: list[str], marked: Collection[str]) -> Combination:
         first = self.first.read(cells)
         # With a dose, a name such as NA is a compound's.
