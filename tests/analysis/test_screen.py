@@ -103,13 +103,13 @@ def test_blends_and_parts_of_known_effects_are_not_new(blends, drift):
     screened = screen(effects, blends=blends, drift=drift)
     *actives, inactive = series = answer_series([screened])
     assert [one.likeness.is_new for one in actives] == [False, False, False, True, True]
-    assert [one.likeness.blend.nearest for one in actives[:2]] == [0, 1]
+    assert [one.likeness.nearest for one in actives[:2]] == [0, 1]
     assert (inactive.active, inactive.likeness) == (False, None)
     assert [one.curve.ec50 for one in actives] == pytest.approx([1] * 5, rel=0.5)
 
     wells = answer_wells(screened, series, 0.05)
     shares = [wells[row].shares[0] for row in actives[0].rows]
-    assert shares == pytest.approx(1 / (1 + actives[0].wells.dose ** -1.5), abs=0.15)
+    assert shares == pytest.approx(1 / (1 + actives[0].doses ** -1.5), abs=0.15)
     solvent = [wells[row] for row in np.flatnonzero(screened.wells.role == "negative")]
     assert np.mean([well.nearest == SOLVENT and not well.is_new for well in solvent]) > 0.85
     assert abs(np.mean([well.activity for well in solvent])) < 1
@@ -125,7 +125,7 @@ class TestAnchors:
         profiles = np.random.default_rng(0).normal(size=(4, WIDTH))
         anchors = Anchors(profiles, np.zeros(4, int), np.ones(4))
         assert anchors.centre_for(0) == pytest.approx(profiles[1:].mean(axis=0))
-        assert Anchors(profiles[:1], np.zeros(1, int), np.ones(1)).centre_for(0) is None
+        assert np.isnan(Anchors(profiles[:1], np.zeros(1, int), np.ones(1)).centre_for(0)).all()
 
     def test_a_stray_control_and_all_samples_are_left_out(self):
         profiles = np.random.default_rng(0).normal(size=(30, WIDTH))

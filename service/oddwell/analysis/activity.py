@@ -16,6 +16,8 @@ OVERLAP = 2 / 3  # those sets share wells, so each counts as less than a test of
 LONGEST_WELL = 1.5  # times the next
 LEAST_SPREAD = 0.05  # of the logarithm of a well's squared distance
 
+Scales = np.ndarray | float
+
 
 class Evidence(NamedTuple):
     """The wells of a series that show its effect best."""
@@ -55,7 +57,7 @@ class Noise:
 
         `effects` are (n, D). `variances` (n,) is the noise of each against that of the fit.
         """
-        distances = np.sqrt(np.square(effects).sum(axis=1) / variances / np.exp(self.log_centre))
+        distances = np.sqrt(np.vecdot(effects, effects) / variances / np.exp(self.log_centre))
         return (distances - 1) / (self.log_spread / 2)
 
     def p_value(self, squared_length: np.ndarray | float) -> np.ndarray:
@@ -63,46 +65,63 @@ class Noise:
         excess = np.log(np.maximum(squared_length, 1e-9)) - self.log_centre
         return special.stdtr(self.rows - 1, -excess / self.log_spread / np.sqrt(1 + 1 / self.rows))
 
-    def test(self, effects: np.ndarray, errors: np.ndarray, rows: np.ndarray) -> Evidence:
-        """Whether some of a series' `effects` (n, D), whose noise has covariance `errors`, agree.
+    def test(
+        self, products: np.ndarray, errors: np.ndarray, chosen: np.ndarray, scales: Scales = 1
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Whether the `chosen` (..., n) wells of series agree: `Evidence`'s three figures (...).
 
-        A squared length is mostly noise. The product of two replicates is not (Chen and Qin
-        2010). One well alone has only its length.
+        `products` (..., n, n) are those of their effects, each to be taken `scales` (..., n) times,
+        and `errors` is the covariance of their noise. A squared length is mostly noise. The product
+        of two replicates is not (Chen and Qin 2010). One well alone has only its length.
         """
-        own, shared = effects[rows], errors[np.ix_(rows, rows)]
-        products, count = own @ own.T, len(rows)
-        if count == 1:
-            length, variance = float(products[0, 0]), float(shared[0, 0])
-            error = variance * self.energy * self.log_spread
-            p_value = float(self.p_value(length / variance))
-            return Evidence(rows, length - variance * self.energy, error, p_value)
-        pairs = ~np.eye(count, dtype=bool)
-        common = float(shared[pairs].mean()) + self.position
-        energy = float(products[pairs].mean()) - common * self.energy
-        apart = float(shared.diagonal().mean() - shared[pairs].mean())
-        error = self.scatter * (apart / np.sqrt(count * (count - 1)) + common)
+        count = chosen.sum(axis=-1)
+        pairs = np.maximum(count * (count - 1), 1)
+        length, crossed = _sums(products, chosen * scales)
+        variance, shared = _sums(errors, chosen.astype(float))
+        common = shared / pairs + self.position
+        energy = crossed / pairs - common * self.energy
+        error = self.scatter * ((variance / count - shared / pairs) / np.sqrt(pairs) + common)
+        energy = np.where(count > 1, energy, length - variance * self.energy)
+        error = np.where(count > 1, error, variance * self.energy * self.log_spread)
         # The tail is that of chi-squared with two degrees of freedom: noise in few directions.
-        return Evidence(rows, energy, error, float(np.exp(-max(1 + energy / error, 0))))
+        together = np.exp(-np.maximum(1 + energy / error, 0))
+        return energy, error, np.where(count > 1, together, self.p_value(length / variance))
 
-    def test_series(self, effects: np.ndarray, errors: np.ndarray, doses: np.ndarray) -> Evidence:
-        """The best evidence among the top few doses, the lowest few, and all of them."""
-        levels = np.unique(np.nan_to_num(doses), return_inverse=True)[1]
+    def test_series(
+        self, effects: np.ndarray, errors: np.ndarray, doses: np.ndarray
+    ) -> list[Evidence]:
+        """For each series, the best evidence among its top few doses, its lowest few, and all.
+
+        The series have `effects` (s, n, D), `errors` (s, n, n), and doses in one order (n,).
+        """
+        levels = np.unique(doses, return_inverse=True)[1]
         top = levels.max()
         sets = {tuple(np.flatnonzero(levels > top - count)) for count in (*TOP_DOSES, top + 1)}
         sets |= {tuple(np.flatnonzero(levels <= (top - 1) // 2))} - {()}
-        each = (np.array(rows) for rows in sorted(sets))
-        tests = [self.test(_tamed(effects, rows), errors, rows) for rows in each]
-        best = min(tests, key=lambda one: (max(one.p_value, 1e-300), -one.energy / one.error))
-        return best._replace(p_value=min(best.p_value * max(OVERLAP * len(tests), 1), 1.0))
+        each = [np.array(rows) for rows in sorted(sets)]
+        chosen = np.array([np.bincount(rows, minlength=len(levels)) > 0 for rows in each])
+        products = (effects @ effects.mT)[:, None]
+        energy, error, p = self.test(products, errors[:, None], chosen, _taming(products, chosen))
+        best = np.lexsort([-energy / error, np.maximum(p, 1e-300)])[:, 0]
+        p = np.minimum(p * max(OVERLAP * len(each), 1), 1)
+        figures = np.stack([energy, error, p], axis=-1)[np.arange(len(best)), best].tolist()
+        return [Evidence(each[at], *own) for at, own in zip(best, figures, strict=True)]
 
 
-def _tamed(effects: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """With the longest of some rows held near the next: its length multiplies the others' noise."""
-    lengths, tamed = np.linalg.norm(effects[rows], axis=1), effects.copy()
-    if len(rows) > 1:
-        most = LONGEST_WELL * np.sort(lengths)[-2]
-        tamed[rows] *= np.minimum(most / lengths.clip(min=1e-9), 1)[:, None]
-    return tamed
+def _sums(matrices: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of matrices (..., n, n) weighted on both sides: the diagonal's sum, and that of the rest."""
+    own = np.vecdot(np.linalg.diagonal(matrices), weights**2)
+    return own, np.vecdot((matrices @ weights[..., None])[..., 0], weights) - own
+
+
+def _taming(products: np.ndarray, chosen: np.ndarray) -> Scales:
+    """What holds the longest chosen well near the next: its length multiplies the others' noise."""
+    if chosen.shape[-1] == 1:
+        return 1
+    lengths = np.sqrt(np.linalg.diagonal(products)) * chosen
+    most = LONGEST_WELL * np.sort(lengths)[..., -2, None]
+    is_alone = chosen.sum(axis=-1, keepdims=True) == 1
+    return np.where(is_alone, 1, np.minimum(most / lengths.clip(min=1e-9), 1))
 
 
 def q_values(p_values: np.ndarray) -> np.ndarray:

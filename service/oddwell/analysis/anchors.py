@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddwell.analysis.disk_rows import Profiles
 from oddwell.analysis.profiles import feature_scale, level_columns
 from oddwell.analysis.whitening import contrasts
 
@@ -41,7 +42,7 @@ class Anchors:
 
     def __init__(
         self,
-        profiles: np.ndarray,
+        profiles: Profiles,
         plates: np.ndarray,
         solvent: np.ndarray,
         signals: int = 0,
@@ -56,19 +57,19 @@ class Anchors:
             return
         scale = feature_scale(profiles[marked[:: 1 + len(marked) // MOST_CONTRASTS]])
         scale[self._levels], plate_means = np.inf, {}
-        for plate in np.unique(plates[marked]).tolist():
-            rows = marked[plates[marked] == plate]
-            self.rows[plate] = rows[_agreeing(profiles[rows] / scale)]
-            plate_means[plate] = profiles[self.rows[plate]].mean(axis=0, dtype=float)
+        scatters = {}
+        for plate in sorted(set(plates[marked].tolist())):
+            own = profiles[rows := marked[plates[marked] == plate]]
+            agreeing = _agreeing(own / scale)
+            self.rows[plate], own = rows[agreeing], own[agreeing]
+            plate_means[plate] = own.mean(axis=0, dtype=float)
+            scatters[plate] = float(np.square((own - plate_means[plate]) / scale).sum())
         for plate in trust.doubted(plate_means):
             del self.rows[plate], plate_means[plate]
         if not self.rows:
             return
         counts, means = np.array([*map(len, self.rows.values())]), np.array([*plate_means.values()])
-        scatter = sum(
-            float(np.square((profiles[rows] - plate_means[plate]) / scale).sum())
-            for plate, rows in self.rows.items()
-        )
+        scatter = sum(scatters[plate] for plate in self.rows)
         self.wells = int(counts.sum())
         self._overall = counts @ means / self.wells
         self._between = 1.0  # the variance of plates over that of wells, where it cannot be seen
@@ -76,34 +77,39 @@ class Anchors:
             within = scatter / (self.wells - len(counts))
             apart = float(np.var(means / scale, axis=0, ddof=1).sum())
             self._between = max(apart / within - float(np.mean(1 / counts)), 0.01)
+        self._is_trusted = np.zeros(len(plates), bool)
+        self._is_trusted[np.concatenate([*self.rows.values()])] = True
+        codes = np.unique(plates, return_inverse=True)[1]
+        self._counts = np.bincount(codes, self._is_trusted)[codes]  # those on each well's plate
 
     def __bool__(self) -> bool:
         return bool(self.rows)
 
     def centre(self, plate: int) -> np.ndarray:
         if plate not in self._centres:
-            rows = self.rows.get(plate, np.empty(0, int))
-            self._centres[plate] = self._drawn(rows, self._overall)
+            own = self._profiles[self.rows.get(plate, np.empty(0, int))]
+            total, levels = own.sum(axis=0, dtype=float), own[:, self._levels]
+            self._centres[plate] = self._drawn(total, levels, self._overall)
         return self._centres[plate]
 
-    def centre_for(self, row: int) -> np.ndarray | None:
-        """A solvent well is left out of its own centre. The only one of its run has none."""
-        plate = int(self._plates[row])
-        if row not in (own := self.rows.get(plate, np.empty(0))):
-            return self.centre(plate)
-        if self.wells == 1:
-            return None
-        others = (self.wells * self._overall - self._profiles[row]) / (self.wells - 1)
-        return self._drawn(own[own != row], others)
+    def centre_for(self, rows: np.ndarray) -> np.ndarray:
+        """(..., D). A solvent well is left out of its own centre. The only one of a run has NaN."""
+        flat = np.ravel(rows)
+        plates, is_trusted = self._plates[flat], self._is_trusted[flat]
+        centres = np.array([self.centre(plate) for plate in plates.tolist()])
+        for plate in set(plates[is_trusted].tolist()):
+            at = is_trusted & (plates == plate)
+            centres[at] = self._centres_without(plate, flat[at]) if self.wells > 1 else np.nan
+        return centres.reshape(*np.shape(rows), -1)
 
-    def shared_error(self, plates: np.ndarray) -> np.ndarray:
-        """The covariance (n, n) of the errors of these plates' centres, over a well's variance."""
-        counts = np.array([len(self.rows.get(plate, ())) for plate in plates.tolist()])
-        weights = np.array([self._weight(count) for count in counts])
+    def shared_error(self, rows: np.ndarray) -> np.ndarray:
+        """The covariance (..., n, n) of the errors of wells' centres, over a well's variance."""
+        plates, counts = self._plates[rows][..., None], self._counts[rows][..., None]
+        weights = self._weight(counts)
         own = weights**2 / np.maximum(counts, 1) + (1 - weights) ** 2 * self._between
         if len(self.rows) == 1:
             own = np.where(counts > 0, 1 / self.wells, own)
-        return np.equal.outer(plates, plates) * own + (1 - np.outer(weights, weights)) / self.wells
+        return (plates == plates.mT) * own.mT + (1 - weights * weights.mT) / self.wells
 
     def noise(self) -> np.ndarray:
         """Differences (m, D) among the solvent wells of one plate."""
@@ -112,18 +118,25 @@ class Anchors:
             [contrasts(self._profiles[rows]) for rows in [*self.rows.values()][::step]]
         )
 
-    def _drawn(self, rows: np.ndarray, overall: np.ndarray) -> np.ndarray:
-        centre, own = overall.copy(), self._profiles[rows]
-        centre[self._levels] = np.nan
-        if len(rows):
-            centre += self._weight(len(rows)) * (own.mean(axis=0, dtype=float) - overall)
-            centre[self._levels] = np.median(own[:, self._levels], axis=0)
+    def _centres_without(self, plate: int, rows: np.ndarray) -> np.ndarray:
+        """A centre for each of some solvent wells of a plate, from the others."""
+        own, places = self._profiles[self.rows[plate]], np.searchsorted(self.rows[plate], rows)
+        left_out, others = own[places], np.arange(len(own) - 1)
+        levels = own[:, self._levels][others + (others >= places[:, None])]
+        overall = (self.wells * self._overall - left_out) / (self.wells - 1)
+        return self._drawn(own.sum(axis=0, dtype=float) - left_out, levels, overall)
+
+    def _drawn(self, total: np.ndarray, levels: np.ndarray, overall: np.ndarray) -> np.ndarray:
+        """From the sum (..., D) of some wells' profiles, and their levels (..., wells, levels)."""
+        count = levels.shape[-2]
+        centre = overall + self._weight(count) * (total / max(count, 1) - overall)
+        centre[..., self._levels] = np.median(levels, axis=-2) if count else np.nan
         return centre
 
-    def _weight(self, count: int) -> float:
+    def _weight(self, counts: np.ndarray | int) -> np.ndarray:
         if len(self.rows) == 1:
-            return float(count > 0)
-        return count * self._between / (count * self._between + 1)
+            return np.sign(counts)
+        return np.divide(counts * self._between, counts * self._between + 1)
 
 
 def _agreeing(wells: np.ndarray) -> np.ndarray:

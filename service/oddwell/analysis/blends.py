@@ -35,10 +35,15 @@ MOST_REFERENCES = 200
 
 
 class Blend(NamedTuple):
-    shares: np.ndarray  # (k,) of each phenotype's whole effect
-    nearest: int | None  # None if no phenotype but the solvent's is known
-    explained: float  # the squared length of the effect that the known phenotypes account for
-    allowance: float  # how much a known effect may leave over, besides noise
+    """For any number of effects (...)."""
+
+    shares: np.ndarray  # (..., k) of each phenotype's whole effect
+    nearest: np.ndarray | None  # None if no phenotype but the solvent's is known
+    explained: np.ndarray  # the squared length of the effect that known phenotypes account for
+    allowance: np.ndarray  # how much a known effect may leave over, besides noise
+
+
+Closest = list[tuple[int, str, float]]  # a direction, a compound's name or "", and the cosine
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class Blends:
                 over = mean @ mean - blend.explained - blends.whiten.energy / len(effects)
                 if codes[cells == cell][0]:
                     left.append(over - blend.allowance + LEAST_TOLERANCE * blend.explained)
-                    explained += blend.explained
+                    explained += float(blend.explained)
                 else:
                     untreated.append(over)
                     energies.append(mean @ mean * len(effects))
@@ -122,82 +127,105 @@ class Blends:
             amounts=np.append(self.amounts, effect[-1]),
         )
 
-    def nearest(self, look: np.ndarray, most: int) -> list[tuple[int, str, float]]:
-        """The phenotypes, then the compounds, most like a look: a direction, a name, the cosine."""
-        looks = unit_looks(self.directions, self.errors + self.solvent_error)
-        kinds = [(np.arange(len(looks)), np.full(len(looks), ""), looks)]
+    def closest(self, looks: np.ndarray, most: int) -> list[Closest]:
+        """For each of some looks (n, D), the phenotypes and then the compounds most like it."""
+        own = unit_looks(self.directions, self.errors + self.solvent_error)
+        kinds = [(np.arange(len(own)), np.full(len(own), ""), own)]
         kinds += [(self.reference_codes, self.reference_names, self.reference_looks)]
-        found = []
-        for codes, names, looks in (kind for kind in kinds if len(kind[0])):
-            cosines = similarities(looks, look)
-            order = np.argsort(-cosines)[:most]
-            found += [(int(codes[at]), str(names[at]), float(cosines[at])) for at in order]
+        found: list[Closest] = [[] for _ in looks]
+        for codes, names, known in (kind for kind in kinds if len(kind[0])):
+            for closest, cosines in zip(found, similarities(looks, known), strict=True):
+                order = np.argsort(-cosines)[:most]
+                closest += zip(*(of[order].tolist() for of in (codes, names, cosines)), strict=True)
         return found
 
-    def explain(self, effect: np.ndarray, centre: np.ndarray, *, is_whole: bool = False) -> Blend:
-        """The best blend for a whitened effect (D,), on a plate whose solvent lies at `centre`.
+    def explain(self, effects: np.ndarray, centres: np.ndarray, *, is_whole: bool = False) -> Blend:
+        """The best blends for whitened effects (..., D), whose plates' solvent lies at `centres`.
 
-        `is_whole` says that the effect is probably all that its compound can do.
+        `is_whole` says that each effect is probably all that its compound can do.
         """
-        if not len(self.directions):
-            return Blend(np.empty(0), None, 0, 0)
-        [shares] = nonnegative_shares(self.directions, effect[None] @ self.directions.T)
-        shift = self.shift(centre - self.centre)
-        left = effect - shares @ self.directions
-        explained = float(effect @ effect - left @ left)
+        if not len(directions := self.directions):
+            nothing = np.zeros(effects.shape[:-1])
+            return Blend(effects[..., :0].copy(), None, nothing, nothing)
+        shift, gram = self.shift(centres - self.centre), directions @ directions.T
+        products, with_shift = effects @ directions.T, shift @ directions.T
+        drift, along = np.vecdot(shift, shift), np.vecdot(effects, shift)
+        shares = nonnegative_shares(directions, products)
+        explained = np.vecdot(shares, 2 * products - shares @ gram)
 
         # Each phenotype alone, whatever lies along the solvent's own shift apart.
-        along = np.outer(self.directions @ shift, shift) / max(shift @ shift, 1e-9)
-        squares = np.maximum(np.square(self.directions - along).sum(axis=1), 1e-9)
+        part = with_shift / np.maximum(drift, 1e-9)[..., None]
+        squares = (gram.diagonal() - part * (2 * with_shift - part * drift[..., None])).clip(1e-9)
         # Noise lengthens a direction, and features grow as the root of the amount of specimen.
         signal = np.maximum(1 - (self.errors + self.solvent_error) / squares, LEAST_SIGNAL)
-        amount = (centre - self.centre)[-1] if self.signals else 0
+        amount = (centres - self.centre)[..., -1:] if self.signals else 0
         gain = np.exp(np.clip(amount, -LARGEST_AMOUNT, LARGEST_AMOUNT) / 2)
-        alone = np.maximum((self.directions - along) @ effect, 0) / (squares * signal * gain)
+        alone = np.maximum(products - part * along[..., None], 0) / (squares * signal * gain)
         fits, shortfall = squares * signal * (gain * alone) ** 2, np.clip(1 - alone, 0, 0.5)
-        nearest = int((fits * (1 - is_whole * WHOLE * shortfall**2)).argmax())
+        nearest = (fits * (1 - is_whole * WHOLE * shortfall**2)).argmax(axis=-1)
+        only = np.eye(len(directions))[nearest]
 
-        allowance = self._allowance(shares, explained, alone[nearest], left, shift)
-        if fits[nearest] > PLAIN * explained:
-            return Blend(alone * np.eye(len(alone))[nearest], nearest, explained, allowance)
-        return Blend(shares / signal / gain, nearest, explained, allowance)
+        left = along - np.vecdot(shares, with_shift)
+        allowance = self._allowance(shares, explained, np.vecdot(alone, only), left, drift)
+        is_plain = np.vecdot(fits, only) > PLAIN * explained
+        shares = np.where(is_plain[..., None], alone * only, shares / signal / gain)
+        return Blend(shares, nearest, explained, allowance)
 
     def _allowance(
-        self, shares: np.ndarray, explained: float, size: float, left: np.ndarray, shift: np.ndarray
-    ) -> float:
-        """`size` is the effect's against the phenotype that it most resembles."""
-        drift = max(shift @ shift - CHANCE_SHIFT * self.solvent_error, 0) / self.whiten.energy
-        tolerance = self.tolerance + DRIFT_TOLERANCE * min(drift, MOST_DRIFT)
-        tolerance += WHOLE_TOLERANCE * np.exp(-((np.log(max(size, 0.01)) / WHOLE_SPREAD) ** 2))
+        self,
+        shares: np.ndarray,
+        explained: np.ndarray,
+        size: np.ndarray,
+        left: np.ndarray,
+        drift: np.ndarray,
+    ) -> np.ndarray:
+        """`size` is the effect's against the phenotype that it most resembles.
+
+        `drift` is the solvent's shift squared, and `left` its product with what the blend leaves.
+        """
+        excess = np.maximum(drift - CHANCE_SHIFT * self.solvent_error, 0) / self.whiten.energy
+        tolerance = self.tolerance + DRIFT_TOLERANCE * np.minimum(excess, MOST_DRIFT)
+        whole = WHOLE_TOLERANCE * np.exp(-((np.log(np.maximum(size, 0.01)) / WHOLE_SPREAD) ** 2))
         # What moved the solvent may have moved a phenotype less, or up to twice as far.
-        reach = max(float(np.linalg.norm(shift)), 1e-9)
-        moved = abs(left @ shift) / reach
-        excused = moved**2 - max(moved - min(shares.sum(), 1) * reach, 0) ** 2
+        reach = np.maximum(np.sqrt(drift), 1e-9)
+        moved = abs(left) / reach
+        excused = moved**2 - np.maximum(moved - np.minimum(shares.sum(axis=-1), 1) * reach, 0) ** 2
         # The line bends where a phenotype changes the amount of specimen more than twofold.
         bends = (
             4 * shares * np.maximum(1 - shares, 0) * np.clip(abs(self.amounts) - np.log(2), 0, 1)
         )
         bent = BOW * bends**2 @ np.square(self.directions).sum(axis=1)
-        return float(tolerance * explained + shares**2 @ self.errors + excused + bent)
+        return (tolerance + whole) * explained + shares**2 @ self.errors + excused + bent
 
-    def anchor(self, profiles: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """Images (n, D) less their plates' `offsets` (n, D), each by as much as it was moved.
+    def anchor(
+        self, profiles: np.ndarray, offsets: np.ndarray, which: np.ndarray | slice = np.s_[:]
+    ) -> np.ndarray:
+        """Images (n, D) less their plates' `offsets[which]`, each by as much as it was moved.
 
         An offset is the solvent's. Other optics move other phenotypes by more or by less.
         """
-        anchored, optical = self.centred(profiles, offsets), self._optical(offsets)
+        anchored = self.centred(profiles, offsets[which])
         if len(self.directions):
-            effects, shifts = self.whiten(anchored - self.centre), self.whiten(optical)
-            shares = nonnegative_shares(self.directions, effects @ self.directions.T)
+            optical, effects = self._optical(offsets), anchored - self.centre.astype(np.float32)
+            shifts = self.whiten(optical)
+            products = effects @ self.whiten.products_with(self.directions).T
+            shares = nonnegative_shares(self.directions, products.astype(float))
+            further = np.vecdot(effects, self.whiten.products_with(shifts)[which])
+            further = further - np.vecdot(shares, (shifts @ self.directions.T)[which])
+            further /= np.maximum(np.vecdot(shifts, shifts), 1e-9)[which]
             most = np.minimum(shares.sum(axis=1), 1)
-            further = np.einsum("ij,ij->i", effects - shares @ self.directions, shifts)
-            further /= np.maximum(np.square(shifts).sum(axis=1), 1e-9)
-            anchored -= optical * np.clip(further, -most, most)[:, None]
+            anchored -= optical[which] * further.clip(-most, most)[:, None].astype(np.float32)
         return anchored
 
     def centred(self, profiles: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """Where a plate's exposure is unknown, its images are taken to be as bright as solvent."""
-        return np.where(np.isnan(offsets), self.centre, profiles - offsets).astype(np.float32)
+        centred, levels = (profiles - offsets).astype(np.float32, copy=False), self._levels
+        np.copyto(centred[..., levels], self.centre[levels], where=np.isnan(offsets[..., levels]))
+        return centred
+
+    @property
+    def _levels(self) -> slice:
+        return level_columns(self.signals)
 
     def shift(self, offset: np.ndarray) -> np.ndarray:
         """How far a plate's solvent has moved, whitened."""
@@ -206,7 +234,7 @@ class Blends:
     def _optical(self, offsets: np.ndarray) -> np.ndarray:
         """Without the exposure, which moves every phenotype alike."""
         offsets = offsets.copy()
-        offsets[..., level_columns(self.signals)] = 0
+        offsets[..., self._levels] = 0
         return offsets
 
     def is_treated(self, centre: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Dose-response curves on a continuous readout, with an EC50 only where the doses bracket one."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ LOOK, COVERAGE, BRIGHTNESS = "look", "coverage", "brightness"
 FEWEST_DOSES = 3
 SLOPES = np.geomspace(0.5, 4, 10)
 USUAL_SLOPE, SLOPE_SPREAD = 1.3, 0.6  # a prior on its logarithm, which a few doses outweigh
+SLOPE_PRIOR = (np.log(SLOPES / USUAL_SLOPE) / SLOPE_SPREAD) ** 2
 MIDPOINTS, REACH = 81, 2.5  # the grid goes this far past the doses, in natural logarithms
 SOLVENT_WEIGHT = 8  # in wells: how firmly the solvent holds one end of the curve at zero
 LEAST_RISE = 3.0  # in deviations of a well, where no solvent has shown the compound to be active
@@ -81,14 +83,13 @@ def fit_curve(doses: np.ndarray, responses: np.ndarray, unit: str, active: bool 
     if active is False or len(levels) < FEWEST_DOSES:
         return Curve(*points, INACTIVE if active is False else TOO_FEW)
     lowest, highest = np.log(levels[[0, -1]])
-    midpoints = np.linspace(lowest - REACH, highest + REACH, MIDPOINTS)
-    fits = [_fit(np.log(doses), responses, midpoints, way, bool(active)) for way in (1, -1)]
+    grid = _grid((*doses.tolist(),), bool(active))
+    midpoints, fits = grid.midpoints, grid.fit(responses)
     # A compound that works at every dose fits both ways, and is taken to have risen already.
-    falls = bool(active and fits[1][0].min() < 0.6 * fits[0][0].min())
-    misfit, bottoms, tops = fits[falls]
+    falls = bool(active and fits[0][1].min() < 0.6 * fits[0][0].min())
+    misfit, bottoms, tops = (both[int(falls)] for both in fits)
     variance = max(misfit.min() / max(len(doses) - 3, 1), 1.0 if active else 1e-12)
-    prior = (np.log(SLOPES / USUAL_SLOPE) / SLOPE_SPREAD) ** 2
-    weights = np.exp(-((misfit - misfit.min()) / variance + prior) / 2)
+    weights = np.exp(-((misfit - misfit.min()) / variance + SLOPE_PRIOR) / 2)
     # Noisy points also fit the foot of a huge curve, which is the less likely the huger it is.
     weights /= (
         np.maximum((tops - bottoms) / max(np.abs(means - means[0]).max(), means.max(), 1e-9), 1)
@@ -119,48 +120,69 @@ def fit_curve(doses: np.ndarray, responses: np.ndarray, unit: str, active: bool 
 
 
 def responses(
-    effects: np.ndarray, doses: np.ndarray, noise: np.ndarray | None, shared: float = 0
+    effects: np.ndarray, doses: np.ndarray, noise: np.ndarray | None, shared: np.ndarray | float = 0
 ) -> np.ndarray:
-    """How far each of a series' wells (n, D) lies along the series' own direction.
+    """How far each well of some series (..., n, D) lies along its series' own direction.
 
-    The direction is drawn without the well, or its noise would pass for an effect. It leads from
-    the solvent, in deviations of the solvent's `noise` (m, D), or else from low doses to high.
-    `shared` is the squared error of the centre, which all the wells have in common.
+    The series have their `doses` (n,) in one order. The direction is drawn without the well, or
+    its noise would pass for an effect. It leads from the solvent, in deviations of the solvent's
+    `noise` (m, D), or else from low doses to high. `shared` (..., 1) is the squared error of the
+    centre, which all the wells of a series have in common.
     """
-    count = len(effects)
+    count = len(doses)
     if count == 1:
-        return np.linalg.norm(effects, axis=1)
+        return np.linalg.norm(effects, axis=-1)
     others = 1 - np.eye(count)
     if noise is None:
         ranks = np.unique(doses, return_inverse=True)[1]
         weights = others * (ranks - (others @ ranks / (count - 1))[:, None])
-        return _along(effects - effects.mean(axis=0), weights)
+        centred = effects - effects.mean(axis=-2, keepdims=True, dtype=float)
+        return _along(centred @ centred.mT, weights)
     # A second pass lets the doses that show the effect set its direction.
-    same = np.equal.outer(*[np.nan_to_num(doses)] * 2)
-    strength = np.maximum(same @ _along(effects, others, shared) / same.sum(axis=1), 0)
-    strength += 0.01 * strength.max() + 1e-9
-    direction = strength @ effects
-    spread = np.sqrt(np.mean((noise @ direction) ** 2)) / (np.linalg.norm(direction) or 1)
-    return _along(effects, others * strength, shared) / (spread or 1)
+    same, products = np.equal.outer(doses, doses), effects @ effects.mT
+    strength = np.maximum(_along(products, others, shared) @ same / same.sum(axis=1), 0)
+    strength += 0.01 * strength.max(axis=-1, keepdims=True) + 1e-9
+    direction = (strength[..., None, :] @ effects)[..., 0, :]
+    direction /= np.linalg.norm(direction, axis=-1, keepdims=True).clip(min=1e-300)
+    spread = deviations_along(direction, noise)[..., None]
+    return _along(products, others * strength[..., None, :], shared) / np.where(spread, spread, 1)
 
 
-def _along(effects: np.ndarray, weights: np.ndarray, shared: float = 0) -> np.ndarray:
-    directions = weights @ effects
-    lengths = np.maximum(np.linalg.norm(directions, axis=1), 1e-12)
-    return (np.einsum("ij,ij->i", effects, directions) - shared * weights.sum(axis=1)) / lengths
+def deviations_along(directions: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The root mean square (...) of the products of `noise` (m, D) with `directions` (..., D)."""
+    products = directions.astype(noise.dtype) @ noise.T
+    return np.sqrt(np.square(products, dtype=float).mean(axis=-1))
+
+
+def _along(products: np.ndarray, weights: np.ndarray, shared: np.ndarray | float = 0) -> np.ndarray:
+    """Each well along a sum of wells, from their `products` (..., n, n) and a row of `weights`."""
+    lengths = np.sqrt(np.vecdot(weights @ products, weights).clip(min=1e-24))
+    return (np.vecdot(products, weights) - shared * weights.sum(axis=-1)) / lengths
 
 
 def _hill(exponent: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(exponent / 2)
 
 
-def _fit(
-    log_doses: np.ndarray, y: np.ndarray, midpoints: np.ndarray, way: int, has_solvent: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The squared error, bottom and top (midpoints, slopes), by least squares."""
-    rise = _hill((log_doses - midpoints[:, None, None]) * way * SLOPES[:, None])
-    held = SOLVENT_WEIGHT if has_solvent else 1e-6
-    a, b, c = ((1 - rise) ** 2).sum(-1) + held, (rise * (1 - rise)).sum(-1), (rise**2).sum(-1)
-    u, v, c = (1 - rise) @ y, rise @ y, c + 1e-6
-    bottom, top = (c * u - b * v) / (a * c - b**2), (a * v - b * u) / (a * c - b**2)
-    return np.maximum(y @ y - bottom * u - top * v, 0), bottom, top
+class _Grid:
+    """Curves that rise and fall (2, midpoints, slopes), at some doses. Many series share them."""
+
+    def __init__(self, doses: tuple[float, ...], has_solvent: bool) -> None:
+        logs, slopes = np.log(doses), np.array([SLOPES, -SLOPES])[:, None, :, None]
+        self.midpoints = np.linspace(logs.min() - REACH, logs.max() + REACH, MIDPOINTS)
+        self._rise = rise = _hill((logs - self.midpoints[:, None, None]) * slopes)
+        held = SOLVENT_WEIGHT if has_solvent else 1e-6
+        a, b = ((1 - rise) ** 2).sum(-1) + held, (rise * (1 - rise)).sum(-1)
+        c = (rise**2).sum(-1) + 1e-6
+        self._inverse = np.array([a, b, c]) / (a * c - b**2)
+
+    def fit(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The squared error, bottom and top of each, by least squares."""
+        a, b, c = self._inverse
+        v = (self._rise.reshape(-1, len(y)) @ y).reshape(a.shape)
+        u = y.sum() - v
+        bottom, top = c * u - b * v, a * v - b * u
+        return np.maximum(y @ y - bottom * u - top * v, 0), bottom, top
+
+
+_grid = lru_cache(maxsize=8)(_Grid)

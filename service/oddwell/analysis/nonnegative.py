@@ -7,13 +7,14 @@ ROUNDING = 1e-10
 
 
 def nonnegative_shares(directions: np.ndarray, products: np.ndarray) -> np.ndarray:
-    """The shares (n, k) of `directions` (k, D) whose sums come closest to n targets.
+    """The shares (..., k) of `directions` (k, D) whose sums come closest to some targets.
 
-    `products` (n, k) are the targets' with the directions. This is principal pivoting: it guesses
+    `products` (..., k) are the targets' with the directions. This is principal pivoting: it guesses
     which shares are above zero, solves for those, and mends the guess.
     """
     gram, alone = directions @ directions.T, np.eye(len(directions))
     gram += alone * (ROUNDING * gram.diagonal() + 1e-30)  # two directions may be the same
+    shape, products = products.shape, products.reshape(-1, len(directions))
     shares, used, rows = np.zeros_like(products), products > 0, np.arange(len(products))
     slack = ROUNDING * np.abs(products).max(axis=1, keepdims=True, initial=0)
     step = 0
@@ -26,4 +27,4 @@ def nonnegative_shares(directions: np.ndarray, products: np.ndarray) -> np.ndarr
             wrong &= wrong.cumsum(axis=1) == 1
         used[rows] ^= wrong
         rows = rows[wrong.any(axis=1)]
-    return shares
+    return shares.reshape(shape)

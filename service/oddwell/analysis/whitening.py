@@ -53,8 +53,15 @@ class Whitener:
         return cls(np.concatenate(scales).astype(np.float32), none, none[:, 0], width)
 
     def __call__(self, differences: np.ndarray) -> np.ndarray:
-        scaled = (differences / self.scale).astype(np.float32)
-        return (scaled - (scaled @ self.axes.T * self.shrink) @ self.axes).astype(float)
+        """Any number of them (..., D)."""
+        scaled = (differences / self.scale).astype(np.float32, copy=False)
+        rows = scaled.reshape(-1, len(self.scale))  # one large product is faster than many
+        rows -= (rows @ self.axes.T * self.shrink) @ self.axes
+        return rows.reshape(scaled.shape).astype(float)
+
+    def products_with(self, whitened: np.ndarray) -> np.ndarray:
+        """Rows (k, D) that give a difference's products with `whitened` without whitening it."""
+        return (self(whitened * self.scale) / self.scale).astype(np.float32)
 
 
 def principal_axes(rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,10 +1,10 @@
 """Stored features, to and from arrays."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Label, ScalarSelect, func, select
+from sqlalchemy import ColumnElement, Label, ScalarSelect, Select, bindparam, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from oddwell.ledger.database import batches, upsert
@@ -12,6 +12,16 @@ from oddwell.ledger.tables import Image, Measures, StoredFeatures
 
 VECTOR, TILE = np.dtype("<f4"), np.dtype("<f2")
 CHANNEL_QUALITY = 4 * VECTOR.itemsize  # the bytes of one channel's measures
+
+
+class Stored(NamedTuple):
+    """All that screening reads of n images."""
+
+    vectors: np.ndarray  # (n, D)
+    quality: np.ndarray  # (n, measures)
+    scatter: np.ndarray  # (n,) see `imaging.framing.Framing.scatter`
+    levels: np.ndarray  # (n, channels, 3); some recipes keep no channel's
+    coverage: np.ndarray  # (n,)
 
 
 def id_under(network_id: int | None, digest: Any = None) -> Label[int]:
@@ -96,29 +106,26 @@ def pack_quality(measures: np.ndarray, scatter: float) -> bytes:
 
 def load_quality(session: Session, ids: Sequence[int]) -> np.ndarray:
     """(images, measures), in the order of `ids`."""
-    packed = _column(session, ids, StoredFeatures.quality)
-    return _array((one[: len(one) - len(one) % CHANNEL_QUALITY] for one in packed), len(ids))
+    return _quality(_column(session, ids, StoredFeatures.quality), len(ids))
 
 
-def load_scatter(session: Session, ids: Sequence[int]) -> np.ndarray:
-    """(images,), in the order of `ids`: see `imaging.framing.Framing.scatter`."""
-    packed = _column(session, ids, StoredFeatures.quality)
-    return np.array(
-        [np.frombuffer(one, VECTOR)[-1] if len(one) % CHANNEL_QUALITY else 1.0 for one in packed]
+def load_stored(session: Session, ids: Sequence[int]) -> Stored:
+    """In the order of `ids`, with one visit to each row."""
+    query = select(StoredFeatures.id, StoredFeatures.vector, StoredFeatures.quality)
+    query = query.add_columns(Measures.levels, Measures.coverage).outerjoin(Measures)
+    rows = list(_rows(session, ids, query))
+    _, vectors, packed, levels, coverage = zip(*rows, strict=True) if rows else [()] * 5
+    flat = np.frombuffer(b"".join(filter(None, levels)), VECTOR)
+    scatter = [
+        np.frombuffer(one, VECTOR)[-1] if len(one) % CHANNEL_QUALITY else 1 for one in packed
+    ]
+    return Stored(
+        np.frombuffer(bytearray().join(vectors), VECTOR).reshape(len(ids), -1 if rows else 0),
+        _quality(packed, len(ids)),
+        np.array(scatter, float),
+        flat.reshape(len(ids), len(flat) // max(3 * len(ids), 1), 3),
+        np.array([share or 0 for share in coverage], float),
     )
-
-
-def load_measures(session: Session, ids: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Levels (images, channels, 3) and coverage (images,). Some recipes keep no channel's."""
-    found: dict[int, tuple[bytes, float]] = {}
-    for batch in batches(map(int, ids), 1000):
-        query = select(Measures.features_id, Measures.levels, Measures.coverage)
-        rows = session.execute(query.where(Measures.features_id.in_(batch)))
-        found |= {id_: (levels or b"", coverage) for id_, levels, coverage in rows}
-    measures = [found.get(id_, (b"", 0)) for id_ in ids]
-    levels = np.frombuffer(b"".join(levels for levels, _ in measures), VECTOR)
-    shape = len(ids), len(levels) // max(3 * len(ids), 1), 3
-    return levels.reshape(shape), np.array([coverage for _, coverage in measures])
 
 
 def load_tiles(session: Session, ids: Sequence[int]) -> np.ndarray:
@@ -131,10 +138,19 @@ def load_tiles(session: Session, ids: Sequence[int]) -> np.ndarray:
 def _column(
     session: Session, ids: Sequence[int], column: InstrumentedAttribute[bytes]
 ) -> Iterator[bytes]:
+    return (value for _, value in _rows(session, ids, select(StoredFeatures.id, column)))
+
+
+def _rows(session: Session, ids: Sequence[int], query: Select[*tuple[Any, ...]]) -> Iterator[Any]:
+    """`query` selects the id first."""
+    query = query.where(StoredFeatures.id.in_(bindparam("ids")))
     for batch in batches(map(int, ids), 1000):
-        query = select(StoredFeatures.id, column).where(StoredFeatures.id.in_(batch))
-        found = dict(session.execute(query).all())
+        found = {row[0]: row for row in session.connection().execute(query, {"ids": batch}).all()}
         yield from (found[id_] for id_ in batch)
+
+
+def _quality(packed: Iterable[bytes], count: int) -> np.ndarray:
+    return _array((one[: len(one) - len(one) % CHANNEL_QUALITY] for one in packed), count)
 
 
 def _array(rows: Iterable[bytes], count: int, dtype: np.dtype = VECTOR) -> np.ndarray:

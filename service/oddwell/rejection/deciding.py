@@ -21,6 +21,9 @@ class Decisions:
     novelty: np.ndarray  # finite; higher is less familiar
     p_value: np.ndarray  # the share of known-phenotype images that are at least as novel
 
+    def take(self, rows: np.ndarray) -> "Decisions":
+        return Decisions(*(column[rows] for column in vars(self).values()))
+
     @property
     def calls(self) -> np.ndarray:
         """The phenotype of each known image, and the outcome of each rejected one, as text."""

@@ -13,7 +13,7 @@ from oddwell.rejection.arrays import as_groups
 from oddwell.rejection.deciding import Decider, Decisions
 from oddwell.rejection.drift import NO_DRIFT, Drift
 from oddwell.rejection.splits import folds
-from oddwell.rejection.wells import WellCalibration, members
+from oddwell.rejection.wells import WellCalibration
 from oddwell.terms import Outcome
 
 if TYPE_CHECKING:
@@ -56,8 +56,8 @@ class ScreeningModel:
 
     def decide_wells(self, X: ArrayLike, wells: ArrayLike) -> tuple[np.ndarray, Decisions]:
         """The sorted names of the wells that the images X lie in, and the decision on each."""
-        names, rows = members(_checked(wells, X))
-        return names, self.wells.decide(self.images.decide(X), rows)
+        wells = _checked(wells, X)
+        return self.wells.decide(self.images.decide(X).take(wells != ""), wells[wells != ""])
 
     def to_bytes(self) -> bytes:
         return storage.to_bytes(self)

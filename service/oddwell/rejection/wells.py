@@ -1,5 +1,6 @@
 """Deciding on wells from the decisions on their images, whatever method made those."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,12 +12,20 @@ from oddwell.terms import Outcome
 MOST_SITES = 16  # larger wells use the calibration for this many images
 
 
-def members(wells: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The sorted names of the wells, and the rows of each. An image in no well has ""."""
+def by_size(wells: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """From each image's well (n,), a number from 0: the wells (w,) of each size, and their rows."""
+    order, sizes = np.argsort(wells, kind="stable"), np.bincount(wells)
+    starts = np.cumsum(sizes) - sizes
+    for size in sorted(set(sizes.tolist()) - {0}):
+        alike = np.flatnonzero(sizes == size)
+        yield alike, order[starts[alike, None] + np.arange(size)]
+
+
+def members(wells: np.ndarray) -> list[np.ndarray]:
+    """The rows of each well, in order of their names. An image in no well has ""."""
     rows = np.flatnonzero(wells != "")
     rows = rows[np.argsort(wells[rows], kind="stable")]
-    names, starts = np.unique(wells[rows], return_index=True)
-    return names, np.split(rows, starts)[1:]
+    return np.split(rows, np.unique(wells[rows], return_index=True)[1])[1:]
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,7 @@ class WellCalibration:
         """
         tested = np.isfinite(p_values)
         random = np.random.default_rng(0)
-        own = [random.permutation(p_values[tested][rows]) for rows in members(wells[tested])[1]]
+        own = [random.permutation(p_values[tested][rows]) for rows in members(wells[tested])]
         medians = [np.sort(p_values[tested])]
         for sites in range(2, MOST_SITES + 1):
             if false_reject * (sum(len(well) >= sites for well in own) + 1) < 1:
@@ -42,28 +51,31 @@ class WellCalibration:
             medians.append(np.sort([np.median(well[:sites]) for well in own]))
         return cls(false_reject, medians)
 
-    def decide(self, images: Decisions, wells: list[np.ndarray]) -> Decisions:
-        """Decide on each well, given the rows of its images."""
-        decided = [self._decide(images, rows) for rows in wells]
-        kinds = (str, str, str, float, float)
-        return Decisions(*(np.array([d[i] for d in decided], k) for i, k in enumerate(kinds)))
-
-    def _decide(self, images: Decisions, rows: np.ndarray) -> tuple[str, str, str, float, float]:
-        outcomes, p_values = images.outcome[rows], images.p_value[rows]
-        held_out = self.medians[min(len(rows), len(self.medians)) - 1]
-        as_novel = np.searchsorted(held_out, np.median(p_values), side="right")
-        p_value = (as_novel + 1) / (len(held_out) + 1)
-        # A well of one image takes that image's outcome, so its p-value is not tested again.
-        outcome = Outcome.KNOWN
-        mostly_rejected = np.mean(outcomes != Outcome.KNOWN) > 0.5
-        if mostly_rejected or (len(rows) > 1 and p_value <= self.false_reject):
-            between = np.sum(outcomes == Outcome.AMBIGUOUS) > np.sum(outcomes == Outcome.NOVEL)
-            outcome = Outcome.AMBIGUOUS if between else Outcome.NOVEL
-        # Each image votes for its nearest phenotype; the more familiar images break a tie.
-        names, choice = np.unique(
-            [images.nearest[rows], images.runner_up[rows]], return_inverse=True
+    def decide(self, images: Decisions, wells: np.ndarray) -> tuple[np.ndarray, Decisions]:
+        """The sorted wells that `images` lie in, from each one's (n,), and a decision on each."""
+        names, codes = np.unique(wells, return_inverse=True)
+        sizes = np.bincount(codes)
+        novelty, p_value = np.empty((2, len(names)))
+        for alike, rows in by_size(codes):
+            held_out = self.medians[min(rows.shape[1], len(self.medians)) - 1]
+            as_novel = np.searchsorted(held_out, np.median(images.p_value[rows], axis=1), "right")
+            p_value[alike] = (as_novel + 1) / (len(held_out) + 1)
+            novelty[alike] = np.median(images.novelty[rows], axis=1)
+        ambiguous, novel = (
+            np.bincount(codes, images.outcome == kind)
+            for kind in (Outcome.AMBIGUOUS, Outcome.NOVEL)
         )
-        votes = 1 + p_values / len(rows)
-        tally = np.bincount(choice.ravel(), np.concatenate([votes, 1e-6 * votes]))
-        nearest, runner_up = names[np.argsort(-tally, kind="stable")[:2]]
-        return outcome, nearest, runner_up, float(np.median(images.novelty[rows])), float(p_value)
+        # A well of one image takes that image's outcome, so its p-value is not tested again.
+        rejected = (ambiguous + novel > sizes / 2) | ((sizes > 1) & (p_value <= self.false_reject))
+        rejection = np.where(ambiguous > novel, Outcome.AMBIGUOUS, Outcome.NOVEL)
+        nearest, runner_up = _vote(images, codes, sizes)
+        outcome = np.where(rejected, rejection, Outcome.KNOWN)
+        return names, Decisions(outcome, nearest, runner_up, novelty, p_value)
+
+
+def _vote(images: Decisions, wells: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Each image votes for its nearest phenotype; the more familiar images break a tie."""
+    names, choices = np.unique([images.nearest, images.runner_up], return_inverse=True)
+    votes, tally = 1 + images.p_value / sizes[wells], np.zeros((len(sizes), max(len(names), 2)))
+    np.add.at(tally, (np.tile(wells, 2), choices.ravel()), np.concatenate([votes, 1e-6 * votes]))
+    return names.astype(str)[np.argsort(-tally, kind="stable")[:, :2].T]

@@ -1,37 +1,29 @@
 """The last job of a run: its wells against solvent, its compounds, and its plates' verdicts."""
 
-from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy.orm import Session
 
 from oddwell import npz
-from oddwell.analysis.answers import (
-    SOLVENT,
-    STOPPED_BELOW,
-    SeriesAnswer,
-    WellAnswer,
-    answer_series,
-    answer_wells,
-)
+from oddwell.analysis.answers import STOPPED_BELOW, SeriesAnswer, answer_series, answer_wells
 from oddwell.analysis.controls import FAIL
 from oddwell.analysis.treatments import gather
 from oddwell.jobs import notices, queue
 from oddwell.ledger import answer_tables as stored
-from oddwell.ledger.database import Ledger, insert_rows
+from oddwell.ledger.database import Ledger, batches, insert_rows
 from oddwell.ledger.exclusions import (
     Exclusion,
     accepted_plates,
     artefacts,
     excluded_contents,
-    why_excluded,
 )
 from oddwell.ledger.lookup import read_rows, read_value
-from oddwell.ledger.tables import Decision, Image, Run, WellDecision
-from oddwell.results.calls import image_decided
+from oddwell.ledger.tables import Image, Run, WellDecision
 from oddwell.results.decisions import FAILED_PLATE, Results
 from oddwell.results.runs import RunView, run_view
 from oddwell.screening.compounds import compound_rows
@@ -39,15 +31,14 @@ from oddwell.screening.screens import Knowledge, Screens, load_screens
 from oddwell.screening.treatments import sort_if_unsorted
 from oddwell.screening.unfamiliar import as_unfamiliar, unfamiliar_plates
 from oddwell.screening.verdicts import judge_plates
-from oddwell.screening.wells import Rows, store_well_decisions, well_decisions
-from oddwell.terms import CALLED, Outcome
+from oddwell.screening.well_answers import Answers, Row, answer_rows, called_again
+from oddwell.screening.wells import store_well_decisions, well_decisions
+from oddwell.terms import Outcome
 
 CLEARED = "Cleared: its fields are lit as usual, but nothing is in them."
 STOPPED = "Growth has stopped: it covers under a fifth of what the solvent wells do."
 BY_REPLICATES = "It shows the new effect of its compound's other wells."
 MOST_DIFFERENCES = 400
-
-Key = tuple[int, int]  # a well's id and a time point
 
 
 class Pass(NamedTuple):
@@ -55,8 +46,8 @@ class Pass(NamedTuple):
 
     screens: Screens
     series: list[SeriesAnswer]
-    wells: dict[Key, dict[str, Any]]
-    calls: dict[Key, dict[str, Any]]  # changes to well decisions
+    wells: Answers
+    calls: Answers  # those that replace a well's decision
 
 
 def answer_run(ledger: Ledger, job: queue.Claim) -> None:
@@ -76,8 +67,7 @@ def answer_run(ledger: Ledger, job: queue.Claim) -> None:
             for table, rows in tables.items():
                 session.execute(delete(table).filter_by(**key))
                 insert_rows(session, table, (row | key for row in rows))
-            if calls:
-                session.execute(update(WellDecision), calls)
+            _store_calls(session, version_id, calls)
 
 
 def _has_answers(run: RunView) -> bool:
@@ -98,55 +88,53 @@ def _decide_wells_again(run: RunView, job: queue.Claim) -> None:
                 store_well_decisions(session, rows)
 
 
-def _answer(run: RunView) -> tuple[dict[Any, Rows], Rows]:
+def _answer(run: RunView) -> tuple[dict[Any, Iterable[Row]], Iterable[Row]]:
     """The rows for each table of answers, and the changes to well decisions."""
     known = Knowledge.of(run)
     replicates = Results(run, by_verdicts=False).replicates().reset_index(names="well_id")
     treatments, treated = gather(replicates)
     treated["series"] = treatments.series.to_numpy()[treated.treatment]
-    done = _pass(run, known, replicates, load_screens(run, known, treated))
-    verdicts = judge_plates(run, _called_again(replicates, done, run), done.screens)
+    done = _pass(known, replicates, load_screens(run, known, treated))
+    verdicts = judge_plates(
+        run, called_again(run, known, replicates, done.wells, done.calls), done.screens
+    )
     failed = {id_ for id_, verdict in verdicts.items() if verdict["status"] == FAIL}
     accepted = {id_ for (id_,) in read_rows(run.ledger, accepted_plates(run.id))}
     if failed := failed - accepted:
         # Such a plate's wells keep their calls. It sets no noise or centre for the others.
-        sound = _pass(run, known, replicates, load_screens(run, known, treated, failed))
+        sound = _pass(known, replicates, load_screens(run, known, treated, failed))
         done = sound._replace(wells=done.wells | sound.wells, calls=done.calls | sound.calls)
         treated.loc[treated.plate_id.isin(failed) & treated.excluded.isna(), "excluded"] = (
             FAILED_PLATE
         )
-    treated = _called_again(treated, done, run)
+    treated = called_again(run, known, treated, done.wells, done.calls)
     unfamiliar = unfamiliar_plates(done.screens, treated)
     unvouched = (unfamiliar.keys() & verdicts.keys()) - accepted
     verdicts |= {id_: as_unfamiliar(verdicts[id_], unfamiliar[id_]) for id_ in unvouched}
     treated["is_unfamiliar"] = treated.plate_id.isin(unvouched)
-    tables: dict[Any, Rows] = {
+    tables: dict[Any, Iterable[Row]] = {
         stored.RunAnswer: [{"differences": _differences(done.series)}],
         stored.PlateAnswer: [
             {"plate_id": id_, "verdict": verdict, "is_left_out": id_ in failed}
             for id_, verdict in verdicts.items()
         ],
-        stored.WellAnswer: [*done.wells.values()],
+        stored.WellAnswer: answer_rows(run, known, done.wells),
         stored.CompoundAnswer: compound_rows(run, treatments, treated, done.series, known),
     }
-    return tables, [*done.calls.values()]
+    return tables, _call_rows(known, done.calls)
 
 
-def _pass(run: RunView, known: Knowledge, replicates: pd.DataFrame, screens: Screens) -> Pass:
-    done, by_images = Pass(screens, answer_series([*screens.values()]), {}, {}), _image_shares(run)
+def _pass(known: Knowledge, replicates: pd.DataFrame, screens: Screens) -> Pass:
+    done = Pass(screens, answer_series([*screens.values()]), {}, {})
     pending = replicates[replicates.outcome == Outcome.PENDING]
     undecided = set(zip(pending.well_id, pending.timepoint, strict=True))
     for (timepoint, _), screen in screens.items():
         answers = answer_wells(screen, done.series, known.false_reject)
-        screen.wells["activity"] = [answer.activity for answer in answers]
-        for well, answer in zip(screen.wells.itertuples(), answers, strict=True):
-            key = well.well_id, timepoint
-            place = {"well_id": well.well_id, "timepoint": timepoint}
-            done.wells[key] = place | {"activity": answer.activity, "growth": answer.growth}
-            done.wells[key]["fractions"] = _fractions(known, answer) or by_images.get(key)
+        screen.wells["activity"] = np.array([answer.activity for answer in answers], float)
+        for well_id, answer in zip(screen.wells.well_id, answers, strict=True):
+            done.wells[key := (well_id, timepoint)] = answer
             if known.calls_wells and answer.nearest is not None and key not in undecided:
-                call = _call(known, answer, well.is_cleared)
-                done.calls[key] = place | {"version_id": run.version_id} | call
+                done.calls[key] = answer
     return done
 
 
@@ -161,55 +149,31 @@ def _differences(series: list[SeriesAnswer]) -> bytes | None:
     return npz.pack(rows=np.vstack(found).astype("<f2"), signals=screen.signals) if found else None
 
 
-def _image_shares(run: RunView) -> dict[tuple[int, int], dict[str, float]]:
-    """What stands in for a well's fractions without a solvent: the shares of its images' calls."""
-    keys = (Image.well_id, Image.timepoint, Decision.outcome, Decision.nearest_id)
-    query = select(*keys, func.count()).join(Decision, image_decided(run)).group_by(*keys)
-    query = query.where(Image.run_id == run.id, Decision.outcome.in_(CALLED))
-    query = query.where(why_excluded(run.assay.id).is_(None))
-    counts: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
-    for well_id, timepoint, outcome, nearest_id, images in read_rows(run.ledger, query):
-        counts[well_id, timepoint][str(nearest_id) if outcome == Outcome.KNOWN else ""] += images
-    return {
-        key: {id_: round(images / own.total(), 3) for id_, images in own.items() if id_}
-        for key, own in counts.items()
+def _call_rows(known: Knowledge, calls: Answers) -> Iterator[Row]:
+    """The changes to well decisions, for `_store_calls`."""
+    for (well_id, timepoint), answer in calls.items():
+        nearest_id, shares = known.nearest_id(answer), answer.fractions
+        others = (
+            own for own in zip(shares, known.phenotype_ids, strict=True) if own[1] != nearest_id
+        )
+        is_stopped = answer.is_new and answer.growth is not None and answer.growth < STOPPED_BELOW
+        reason = STOPPED if is_stopped else BY_REPLICATES if answer.by_replicates else None
+        yield {
+            "well": well_id,
+            "time": timepoint,
+            "outcome": answer.outcome,
+            "nearest_id": nearest_id,
+            "runner_up_id": max(others, key=lambda own: own[0], default=(0, None))[1],
+            "p_value": answer.p_value,
+            "reason": CLEARED if answer.is_cleared else reason,
+        }
+
+
+def _store_calls(session: Session, version_id: int | None, rows: Iterable[Row]) -> None:
+    place: Row = {
+        "well_id": bindparam("well"),
+        "timepoint": bindparam("time"),
+        "version_id": version_id,
     }
-
-
-def _fractions(known: Knowledge, answer: WellAnswer) -> dict[str, float] | None:
-    """None for a new effect too: the known phenotypes that come closest to it are not in it."""
-    if answer.shares is None or answer.is_new:
-        return None
-    return dict(zip(map(str, known.phenotype_ids), _shares(answer).round(3).tolist(), strict=True))
-
-
-def _shares(answer: WellAnswer) -> np.ndarray:
-    assert answer.shares is not None
-    return np.append(answer.shares, max(1 - answer.shares.sum(), 0))
-
-
-def _call(known: Knowledge, answer: WellAnswer, is_cleared: bool) -> dict[str, Any]:
-    nearest = SOLVENT if answer.nearest is None else answer.nearest
-    others = [known.phenotype_ids[at] for at in np.argsort(-_shares(answer), kind="stable")]
-    others.remove(known.phenotype_ids[nearest])
-    is_stopped = answer.is_new and answer.growth is not None and answer.growth < STOPPED_BELOW
-    reasons = {CLEARED: is_cleared, STOPPED: is_stopped, BY_REPLICATES: answer.by_replicates}
-    return {
-        "outcome": Outcome.NOVEL if answer.is_new else Outcome.KNOWN,
-        "nearest_id": known.phenotype_ids[nearest],
-        "runner_up_id": next(iter(others), None),
-        "p_value": answer.p_value,
-        "reason": next((reason for reason, holds in reasons.items() if holds), None),
-    }
-
-
-def _called_again(wells: pd.DataFrame, done: Pass, run: RunView) -> pd.DataFrame:
-    """The wells as they will be once the new calls are stored."""
-    wells, names = wells.copy(), run.assay.names
-    keys = list(zip(wells.well_id, wells.timepoint, strict=True))
-    wells["growth"] = np.array([done.wells.get(key, {}).get("growth") for key in keys], float)
-    own = [done.calls.get(key) for key in keys]
-    changed = np.array([call is not None for call in own], bool)
-    wells.loc[changed, "outcome"] = [str(call["outcome"]) for call in own if call]
-    wells.loc[changed, "phenotype"] = [names[call["nearest_id"]] for call in own if call]
-    return wells.assign(phenotype=wells.phenotype.where(wells.outcome == Outcome.KNOWN, None))
+    for batch in batches(rows, 5000):
+        session.connection().execute(update(WellDecision).filter_by(**place), batch)

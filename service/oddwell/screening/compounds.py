@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,6 @@ from oddwell.screening.screens import Knowledge
 from oddwell.terms import CALLED, END_POINT, Outcome, Purpose, Role
 from oddwell.wording import compound_gist, counted, percent
 
-NEAREST = 3
 LEAST_LIKENESS = 0.25  # a faint effect may be no surprise, and yet be like no phenotype
 SOUND = 1e6  # added to a hit's score, so that single wells and flat curves rank last
 UNNAMED = dict.fromkeys(("mode_id", "nearest", "unexplained", "hit_score", "hit_evidence"))
@@ -102,34 +100,38 @@ def _repeats(run: RunView, wells: pd.DataFrame) -> dict[int, set[int]]:
     unit = func.coalesce(Image.well_id, -Image.id) if run.has_wells else Image.id
     query = select(unit, other.run_id).join_from(Image, other, other.digest == Image.digest)
     query = query.where(Image.run_id == run.id, other.run_id != run.id)
-    series_of_well = wells.groupby("well_id").series.agg(list) if siblings else {}
-    found = defaultdict(set)
+    runs_of_well, found = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
     for well_id, run_id in read_rows(run.ledger, query.distinct()) if siblings else ():
-        for number in series_of_well.get(well_id, ()) if run_id in siblings else ():
-            found[number].add(run_id)
+        runs_of_well[well_id] |= {run_id} & siblings
+    repeated = wells[wells.well_id.isin(runs_of_well)]
+    for well_id, number in zip(repeated.well_id, repeated.series, strict=True):
+        found[number] |= runs_of_well[well_id]
     return found
 
 
 def _judged(answer: SeriesAnswer, known: Knowledge) -> dict[str, Any]:
     row: dict[str, Any] = {"active": answer.active, "q_value": answer.q_value}
-    row |= {"curve": answer.curve and asdict(answer.curve), "growth_effect": answer.growth}
+    row |= {"curve": answer.curve and vars(answer.curve), "growth_effect": answer.growth}
     if answer.evidence is None:
         return row
     screen, best = answer.screen, answer.rows[answer.evidence.rows]
-    row["activity"] = float(screen.wells.activity.iloc[best].mean())
-    if answer.active:
-        row["effect"] = screen.effects(best).mean(axis=0).astype("<f2").tobytes()
-        row["effect_error"] = float(screen.errors(best).mean())
+    activities = screen.wells["activity"].to_numpy()[best]
+    if len(activities := activities[~np.isnan(activities)]):
+        row["activity"] = float(activities.mean())
+    if answer.effect is not None:
+        row |= {
+            "effect": answer.effect.astype("<f2").tobytes(),
+            "effect_error": answer.effect_error,
+        }
     if answer.active and answer.curve:
-        lowest = answer.curve.ec50 or screen.wells.dose.iloc[best].min()
+        lowest = answer.curve.ec50 or screen.doses[best].min()
         row["effective_dose"] = to_base_unit(float(lowest), answer.curve.unit)[0]
-    if (likeness := answer.likeness) and known.blends:
-        ids, nearest = known.phenotype_ids, None if likeness.is_new else likeness.blend.nearest
+    if likeness := answer.likeness:
+        ids, nearest = known.phenotype_ids, None if likeness.is_new else likeness.nearest
         row |= {"is_novel": answer.is_new, "unexplained": likeness.unexplained}
-        cosines = known.blends.nearest(likeness.look, NEAREST)
-        is_like_any = any(cosine >= LEAST_LIKENESS for *_, cosine in cosines)
+        is_like_any = any(cosine >= LEAST_LIKENESS for *_, cosine in likeness.closest)
         row["mode_id"] = ids[nearest] if nearest is not None and is_like_any else None
-        row["nearest"] = [(ids[at], name, round(cosine, 3)) for at, name, cosine in cosines]
+        row["nearest"] = [(ids[at], name, round(cos, 3)) for at, name, cos in likeness.closest]
     return row
 
 
@@ -138,6 +140,7 @@ def _mark_hits_by_blends(series: Sequence[SeriesAnswer], wells: pd.DataFrame, ro
     in_time = sorted((row for row in rows.values() if row["active"]), key=lambda r: r["timepoint"])
     ends_known = {(row["compound"], row["conditions"]): row["mode_id"] for row in in_time}
     novel = (wells.excluded.isna() & (wells.outcome == Outcome.NOVEL)).groupby(wells.series).sum()
+    novel = novel.to_dict()
     for answer in series:
         row, likeness = rows[answer.number], answer.likeness
         is_hit = row["is_novel"] and not ends_known[row["compound"], row["conditions"]]

@@ -1,5 +1,6 @@
 """What to take off each image's profile, so that its plate's solvent lies where training's did."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from oddwell import npz
 from oddwell.analysis.anchors import Anchors
 from oddwell.analysis.blends import Blends
 from oddwell.imaging.quality import QualityLimits
-from oddwell.ledger.tables import Image, PlateResult, PlateWell
+from oddwell.ledger.tables import PlateResult, PlateWell
 from oddwell.screening.profiles import load_wells
 from oddwell.terms import Role
 
@@ -28,9 +29,15 @@ class Offsets(dict[tuple[int, int], np.ndarray]):
         self.baselines = dict(baselines)  # by well id, where that is not 0
 
     def of(self, timepoint: int, well_id: int | None) -> np.ndarray | None:
-        shared = self.get((timepoint, -self.baselines.get(well_id or 0, 0)))
-        offset = self.get((timepoint, well_id), shared) if well_id else shared
-        return None if offset is None or np.isnan(offset[0]) else offset
+        key = self.key_of(timepoint, well_id)
+        return self[key] if key else None
+
+    def key_of(self, timepoint: int, well_id: int | None) -> tuple[int, int] | None:
+        """None for an image that has no offset."""
+        key = timepoint, well_id or 0
+        if not well_id or key not in self:
+            key = timepoint, -self.baselines.get(well_id or 0, 0)
+        return key if key in self and not math.isnan(self[key][0]) else None
 
     def to_bytes(self) -> bytes:
         return npz.pack(keys=[*self], offsets=[*self.values()], baselines=[*self.baselines.items()])
@@ -57,25 +64,21 @@ def measure_offsets(
 ) -> dict[int, Offsets]:
     """For some plates of a run, by id. Those with no solvent wells borrow from the others."""
     offsets = {plate_id: Offsets() for plate_id in plate_ids}
-    solvent = (Image.plate_id.in_(plate_ids), PlateWell.role == Role.NEGATIVE)
-    found = load_wells(session, run_id, network_id, limits, blends, *solvent)
+    solvent = PlateWell.role == Role.NEGATIVE
+    found = load_wells(session, run_id, plate_ids, network_id, limits, blends, solvent)
     others = select(PlateWell.plate_id, PlateWell.id, PlateWell.baseline)
     others = others.where(PlateWell.plate_id.in_(plate_ids), PlateWell.baseline > 0)
     for plate_id, well_id, baseline in session.execute(others) if found else ():
         offsets[plate_id].baselines[well_id] = baseline
     for (time, baseline), wells in found.items():
-        plates = wells.table.plate.to_numpy()
-        if anchors := Anchors(
-            wells.profiles, plates, np.ones(len(plates)), wells.signals, wells.trust
-        ):
-            centres: dict[tuple[int, int], np.ndarray | None] = {
-                (id_, -baseline): anchors.centre(id_) for id_ in plate_ids
-            }
-            for row, key in enumerate(zip(plates, wells.table.well_id, strict=True)):
-                centres[key] = anchors.centre_for(row)
-            for (plate_id, well_id), centre in centres.items():
-                offset = (np.nan if centre is None else centre) - blends.centre
-                offsets[plate_id][time, well_id] = np.array(offset, np.float32)
+        plates, well_ids = wells.table["plate"], wells.table["well_id"]
+        anchors = Anchors(wells.profiles, plates, np.ones(len(plates)), wells.signals, wells.trust)
+        for plate_id in plate_ids if anchors else ():
+            centres = {-baseline: anchors.centre(plate_id)}
+            if len(rows := np.flatnonzero(plates == plate_id)):
+                centres |= zip(well_ids[rows].tolist(), anchors.centre_for(rows), strict=True)
+            for well_id, centre in centres.items():
+                offsets[plate_id][time, well_id] = (centre - blends.centre).astype(np.float32)
     return offsets
 
 

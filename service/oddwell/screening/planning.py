@@ -13,7 +13,7 @@ from oddwell.terms import Purpose, Role
 
 IMAGES_TO_READ = 16  # a second's work: little is lost in a crash, and runs interleave finely
 CONTROLS_TO_READ = 6  # they are few, and every worker waits for the last of them
-IMAGES_TO_RESCORE = 1000
+IMAGES_TO_RESCORE = 5000
 
 Payloads = Iterator[dict[str, Any]]
 

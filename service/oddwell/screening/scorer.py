@@ -1,9 +1,8 @@
 """A stored model version, deciding on stored features."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,17 +13,18 @@ from oddwell.analysis.blends import Blends
 from oddwell.analysis.correction import ControlReference
 from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger import features
-from oddwell.ledger.database import Ledger, upsert
-from oddwell.ledger.lookup import read_value
+from oddwell.ledger.database import Ledger, batches, upsert
+from oddwell.ledger.lookup import read_rows, read_value
 from oddwell.ledger.tables import Image, ModelVersion, PlateResult, PlateWell
-from oddwell.rejection.deciding import Decisions
+from oddwell.rejection.deciding import Decider, Decisions
 from oddwell.rejection.model import ScreeningModel
 from oddwell.rejection.prototype_rule import PrototypeRule
-from oddwell.screening.offsets import stored_offsets
-from oddwell.screening.profiles import load_profiles
+from oddwell.screening.offsets import Offsets
+from oddwell.screening.profiles import profiles_of
 from oddwell.terms import Outcome, Role
 
 MOST_CONTROL_IMAGES = 2000
+IMAGES_AT_ONCE = 400  # few enough for their vectors to stay in the processor's cache
 
 
 class Unit(NamedTuple):
@@ -61,73 +61,101 @@ class Scorer:
 
     def decide_images(self, ledger: Ledger, units: Sequence[Unit]) -> list[dict[str, Any]]:
         """A row of the decisions table for each image."""
-        verdicts = {unit.id: no_call(Outcome.ERROR, unit.problem) for unit in units}
-        ids = {unit.id: unit.features_id for unit in units if unit.features_id is not None}
-        with ledger.read() as session:
-            faults = self._faults(session, list(ids.values()))
-        verdicts |= {
-            id_: no_call(Outcome.UNUSABLE, why) for id_, why in zip(ids, faults, strict=True)
-        }
-        sound = {id_ for id_, fault in zip(ids, faults, strict=True) if fault is None}
-        for model, batch, X in self.inputs(ledger, [unit for unit in units if unit.id in sound]):
-            calls = self.verdicts(model.images.decide(X))
-            verdicts |= {unit.id: call for unit, call in zip(batch, calls, strict=True)}
+        verdicts, by_plate = {}, defaultdict(list)
+        for unit in units:
+            if unit.features_id is None:
+                verdicts[unit.id] = no_call(Outcome.ERROR, unit.problem)
+            else:
+                by_plate[unit.plate_id].append(unit)
+        for plate_id, own in by_plate.items():
+            anchoring = self._anchoring(ledger, plate_id)
+            for batch in batches(own, IMAGES_AT_ONCE):
+                verdicts.update(self._decide(ledger, batch, anchoring))
         return [
             verdicts[unit.id]
             | {"image_id": unit.id, "version_id": self.version_id, "plate_id": unit.plate_id}
             for unit in units
         ]
 
-    def inputs(
-        self, ledger: Ledger, units: Sequence[Unit]
-    ) -> Iterator[tuple[ScreeningModel, list[Unit], np.ndarray]]:
-        """Each model, the usable images that are for it, and what it reads of them."""
-        offsets = self._offsets(ledger, units)
-        for plate_id, own in groupby((u for u in units if u.id in offsets), lambda u: u.plate_id):
-            assert self.anchored and self.blends
-            anchored = list(own)
-            key = {"plate_id": plate_id, "version_id": self.version_id}
-            with ledger.read() as session:
-                X, _ = load_profiles(session, [unit.features_id or 0 for unit in anchored])
-                widening = session.scalar(select(PlateResult.widening).filter_by(**key))
-            X = self.blends.anchor(X, np.array([offsets[unit.id] for unit in anchored]))
-            model = _widened(ledger, self.anchored, anchored, widening or 1)
-            yield model, anchored, X[:, : model.images.n_features_in_]
-        if plain := [unit for unit in units if unit.id not in offsets]:
-            load = features.load_tiles if self.model.images.reads_tiles else features.load_vectors
-            with ledger.read() as session:
-                X = load(session, [unit.features_id or 0 for unit in plain])
-            plates = np.array([unit.plate_id or 0 for unit in plain])
-            for plate_id in set(plates.tolist()) - {0} if self.reference else ():
-                if correction := self._correction(ledger, plate_id):
-                    X[plates == plate_id] -= np.frombuffer(correction, features.VECTOR)
-            yield _widened(ledger, self.model, plain), plain, X
+    def decide_wells(
+        self, ledger: Ledger, plate_id: int, timepoint: int, images: Sequence[Any]
+    ) -> dict[int, dict[str, Any]]:
+        """By id. `images` are rows of `well_id` and the fields of a stored call, in their order."""
+        wells, outcome, nearest, runner_up, novelty, p_value = zip(*images, strict=True)
+        names = {id_: name for name, id_ in self._ids.items()}
+        named = ([names.get(id_, "") for id_ in ids] for ids in (nearest, runner_up))
+        calls = Decisions(*map(np.array, (outcome, *named, novelty, p_value)))
+        offsets, _ = self._anchoring(ledger, plate_id)
+        anchored = np.isin(wells, [id_ for id_ in set(wells) if offsets.key_of(timepoint, id_)])
+        verdicts: dict[int, dict[str, Any]] = {}
+        for model, own in ((self.anchored, anchored), (self.model, ~anchored)):
+            if model and own.any():
+                ids, decisions = model.wells.decide(calls.take(own), np.array(wells)[own])
+                verdicts |= dict(zip(ids.tolist(), self._verdicts(decisions), strict=True))
+        return verdicts
 
-    def _offsets(self, ledger: Ledger, units: Sequence[Unit]) -> dict[int, np.ndarray]:
-        """By image id, for those whose plate is anchored."""
-        if not self.anchored:
-            return {}
+    def _decide(
+        self, ledger: Ledger, units: Sequence[Unit], anchoring: tuple[Offsets, float]
+    ) -> Iterator[tuple[int, dict[str, Any]]]:
+        """On images of one plate, by id."""
+        offsets, widening = anchoring
         with ledger.read() as session:
-            ids = {unit.plate_id for unit in units}
-            plates = {id_: stored_offsets(session, id_, self.version_id) for id_ in ids}
-        found = {u.id: plates[u.plate_id].of(u.timepoint, u.well_id) for u in units}
-        return {id_: offset for id_, offset in found.items() if offset is not None}
+            stored = features.load_stored(session, [unit.features_id or 0 for unit in units])
+        anchored, plain = {}, []
+        for row, (unit, fault) in enumerate(
+            zip(units, self.limits.judge(stored.quality), strict=True)
+        ):
+            if fault:
+                yield unit.id, no_call(Outcome.UNUSABLE, fault)
+            elif key := offsets.key_of(unit.timepoint, unit.well_id):
+                anchored[row] = key
+            else:
+                plain.append(row)
+        if rows := list(anchored):
+            assert self.anchored and self.blends
+            places = {key: at for at, key in enumerate(dict.fromkeys(anchored.values()))}
+            which = np.array([places[key] for key in anchored.values()])
+            used = np.array([offsets[key] for key in places])
+            X = self.blends.anchor(profiles_of(stored)[0][rows], used, which)
+            model = _widened(self.anchored, np.maximum(stored.scatter[rows], widening))
+            calls = self._verdicts(model.decide(X[:, : model.n_features_in_]))
+            yield from zip((units[row].id for row in rows), calls, strict=True)
+        if plain:
+            X = self._as_they_are(ledger, [units[row] for row in plain], stored.vectors[plain])
+            calls = self._verdicts(_widened(self.model, stored.scatter[plain]).decide(X))
+            yield from zip((units[row].id for row in plain), calls, strict=True)
 
-    def verdicts(self, decisions: Decisions) -> list[dict[str, Any]]:
+    def _as_they_are(self, ledger: Ledger, units: list[Unit], X: np.ndarray) -> np.ndarray:
+        """What the plain model reads of one plate's images, whose vectors are X."""
+        if self.model.images.reads_tiles:
+            with ledger.read() as session:
+                X = features.load_tiles(session, [unit.features_id or 0 for unit in units])
+        plate_id = units[0].plate_id
+        if self.reference and plate_id and (correction := self._correction(ledger, plate_id)):
+            X -= np.frombuffer(correction, features.VECTOR)
+        return X
+
+    def _anchoring(self, ledger: Ledger, plate_id: int | None) -> tuple[Offsets, float]:
+        """A plate's offsets, and by how much the anchored model is widened for it."""
+        query = select(PlateResult.offsets, PlateResult.widening)
+        query = query.filter_by(plate_id=plate_id, version_id=self.version_id)
+        for offsets, widening in read_rows(ledger, query) if self.anchored else ():
+            return Offsets.from_bytes(offsets), widening or 1
+        return Offsets(), 1
+
+    def _verdicts(self, decisions: Decisions) -> list[dict[str, Any]]:
+        columns = (column.tolist() for column in vars(decisions).values())
         return [
             {
-                "outcome": str(decisions.outcome[row]),
-                "nearest_id": self._ids[decisions.nearest[row]],
-                "runner_up_id": self._ids.get(decisions.runner_up[row]),
-                "novelty": float(decisions.novelty[row]),
-                "p_value": float(decisions.p_value[row]),
+                "outcome": outcome,
+                "nearest_id": self._ids[nearest],
+                "runner_up_id": self._ids.get(runner_up),
+                "novelty": novelty,
+                "p_value": p_value,
                 "reason": None,
             }
-            for row in range(len(decisions.outcome))
+            for outcome, nearest, runner_up, novelty, p_value in zip(*columns, strict=True)
         ]
-
-    def _faults(self, session: Session, features_ids: Sequence[int]) -> list[str | None]:
-        return self.limits.judge(features.load_quality(session, features_ids))
 
     def _correction(self, ledger: Ledger, plate_id: int) -> bytes | None:
         """By a control reference. It is stored, so all of a plate's decisions rest on one."""
@@ -151,7 +179,7 @@ class Scorer:
             .order_by(Image.timepoint.desc(), Image.id)
             .limit(MOST_CONTROL_IMAGES)
         ).all()
-        faults = self._faults(session, [image.features_id for image in solvent])
+        faults = self.limits.judge(features.load_quality(session, [i.features_id for i in solvent]))
         usable = [image for image, fault in zip(solvent, faults, strict=True) if fault is None]
         if not usable or self.reference is None:
             return None
@@ -160,15 +188,10 @@ class Scorer:
         return None if offset is None else offset.astype(features.VECTOR).tobytes()
 
 
-def _widened(
-    ledger: Ledger, model: ScreeningModel, units: Sequence[Unit], least: float = 1
-) -> ScreeningModel:
-    """The model for just these images, allowing for those whose fields are small."""
-    if not isinstance(model.images, PrototypeRule):
-        return model
-    with ledger.read() as session:
-        scatter = features.load_scatter(session, [unit.features_id or 0 for unit in units])
-    return replace(model, images=model.images.widened(np.maximum(scatter, least)))
+def _widened(model: ScreeningModel, scatter: np.ndarray) -> Decider:
+    """The model for just some images, allowing for those whose fields are small."""
+    images = model.images
+    return images.widened(scatter) if isinstance(images, PrototypeRule) else images
 
 
 def load_scorer(ledger: Ledger, version_id: int) -> Scorer:

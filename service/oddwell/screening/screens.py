@@ -9,9 +9,10 @@ from sqlalchemy import exists, select
 
 from oddwell.analysis.blends import Blends
 from oddwell.analysis.screen import Screen
+from oddwell.analysis.single_wells import SOLVENT, WellAnswer
 from oddwell.imaging.quality import QualityLimits
 from oddwell.ledger.lookup import read_rows, version_or_none
-from oddwell.ledger.tables import Image, PlateWell, TrainingImage
+from oddwell.ledger.tables import Image, Plate, PlateWell, TrainingImage
 from oddwell.rejection.methods import DEFAULT_METHOD
 from oddwell.results.runs import RunView, on_plates_of
 from oddwell.screening.profiles import load_wells
@@ -29,6 +30,9 @@ class Knowledge:
     phenotype_ids: tuple[int, ...] = ()  # of each direction, then of the solvent
     calls_wells: bool = False  # by blends, in place of their images' votes
     false_reject: float = 0.05
+
+    def nearest_id(self, answer: WellAnswer) -> int:
+        return self.phenotype_ids[SOLVENT if answer.nearest is None else answer.nearest]
 
     @classmethod
     def of(cls, run: RunView) -> Self:
@@ -53,12 +57,16 @@ def load_screens(
 ) -> Screens:
     """`treated` is from `gather`. The plates with the ids in `without` take no part."""
     with run.ledger.read() as session:
-        others = Image.plate_id.not_in(without)
-        found = load_wells(session, run.id, run.network_id or 0, known.limits, known.blends, others)
+        plate_ids = {*session.scalars(select(Plate.id).filter_by(run_id=run.id))} - {*without}
+        found = load_wells(
+            session, run.id, plate_ids, run.network_id or 0, known.limits, known.blends
+        )
     screens, trained_on = {}, trained_controls(run)
     for key, wells in found.items():
         given = treated[treated.timepoint == key[0]].set_index("well_id")
-        table = wells.table.join(given[["series", "treatment", "dose", "dose_unit"]], "well_id")
+        table = pd.DataFrame(wells.table).join(
+            given[["series", "treatment", "dose", "dose_unit"]], "well_id"
+        )
         table[["series", "treatment"]] = table[["series", "treatment"]].fillna(-1).astype(int)
         table["trained_on"] = table.well_id.isin(trained_on)
         screens[key] = Screen(

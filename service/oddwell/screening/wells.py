@@ -1,25 +1,28 @@
 """Deciding a plate's wells from the decisions on their images."""
 
-from collections import defaultdict
-from typing import Any
+from collections import Counter, defaultdict
+from typing import Any, NamedTuple
 
-import numpy as np
-from sqlalchemy import Row, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from oddwell.jobs import queue
-from oddwell.ledger import features
-from oddwell.ledger.database import Ledger, batches, upsert
+from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.exclusions import why_excluded
 from oddwell.ledger.lookup import read_rows
 from oddwell.ledger.tables import Decision, Image, Run, WellDecision
-from oddwell.screening.scorer import Scorer, Unit, load_scorer, no_call
+from oddwell.screening.scorer import load_scorer, no_call
 from oddwell.terms import FAILED, Outcome
 
-WELLS_AT_ONCE = 128
-
 Rows = list[dict[str, Any]]
-Wells = dict[int, list[Row[Any]]]  # the decided images of each well, at one time point
+
+
+class Failure(NamedTuple):
+    """An image that does not count towards its well."""
+
+    excluded: str | None
+    outcome: str
+    reason: str | None
 
 
 def decide_plate(ledger: Ledger, job: queue.Claim) -> None:
@@ -32,23 +35,28 @@ def decide_plate(ledger: Ledger, job: queue.Claim) -> None:
 
 
 def well_decisions(ledger: Ledger, assay_id: int, version_id: int, plate_id: int) -> Rows:
-    scorer, by_time = load_scorer(ledger, version_id), defaultdict[int, Wells](dict)
-    for image in read_rows(
-        ledger,
-        select(Image.id, Image.plate_id, Image.well_id, Image.timepoint)
-        .add_columns(features.id_under(scorer.network_id), Decision.outcome, Decision.reason)
-        .add_columns(why_excluded(assay_id).label("excluded"))
-        .join(Decision, (Decision.image_id == Image.id) & (Decision.version_id == version_id))
-        .where(Image.plate_id == plate_id, Image.well_id.is_not(None))
-        .order_by(Image.id),
-    ):
-        by_time[image.timepoint].setdefault(image.well_id, []).append(image)
+    call = (Decision.outcome, Decision.nearest_id, Decision.runner_up_id)
+    query = select(Image.timepoint, why_excluded(assay_id), Decision.reason, Image.well_id, *call)
+    query = query.add_columns(Decision.novelty, Decision.p_value).select_from(Image)
+    query = query.join(
+        Decision, (Decision.image_id == Image.id) & (Decision.version_id == version_id)
+    )
+    query = query.where(Image.plate_id == plate_id, Image.well_id.is_not(None)).order_by(Image.id)
+    usable, unusable = defaultdict(list), defaultdict(list)
+    for timepoint, excluded, reason, *image in read_rows(ledger, query):
+        well_id, outcome = image[:2]
+        if excluded or outcome in FAILED:
+            unusable[timepoint, well_id].append(Failure(excluded, outcome, reason))
+        else:
+            usable[timepoint].append(image)
+    verdicts = {key: _no_call(failures) for key, failures in unusable.items()}  # unless some count
+    for timepoint, images in usable.items():
+        counts = Counter(image[0] for image in images)
+        called = load_scorer(ledger, version_id).decide_wells(ledger, plate_id, timepoint, images)
+        verdicts |= {(timepoint, id_): own | {"images": counts[id_]} for id_, own in called.items()}
     return [
-        verdict
-        | {"well_id": well_id, "version_id": version_id, "timepoint": timepoint}
-        | {"images": len(_usable(wells[well_id]))}
-        for timepoint, wells in by_time.items()
-        for well_id, verdict in _decide_wells(ledger, scorer, wells).items()
+        verdict | {"well_id": well_id, "version_id": version_id, "timepoint": timepoint}
+        for (timepoint, well_id), verdict in verdicts.items()
     ]
 
 
@@ -60,19 +68,7 @@ def store_well_decisions(session: Session, rows: Rows) -> None:
         session.execute(insert.on_conflict_do_update(index_elements=key, set_=changes), rows)
 
 
-def _usable(images: list[Row[Any]]) -> list[Unit]:
-    return [Unit.of(image) for image in images if not (image.outcome in FAILED or image.excluded)]
-
-
-def _decide_wells(ledger: Ledger, scorer: Scorer, wells: Wells) -> dict[int, dict[str, Any]]:
-    verdicts = {}
-    for well_id, images in wells.items():
-        worst = max(images, key=lambda i: (not i.excluded, i.outcome == Outcome.UNUSABLE))
-        outcome = Outcome.UNUSABLE if worst.excluded else worst.outcome
-        verdicts[well_id] = no_call(outcome, worst.excluded or worst.reason)  # unless some count
-    for batch in batches(wells.values(), WELLS_AT_ONCE):
-        usable = [unit for images in batch for unit in _usable(images)]
-        for model, units, X in scorer.inputs(ledger, usable):
-            names, decisions = model.decide_wells(X, np.array([str(u.well_id) for u in units]))
-            verdicts |= dict(zip(map(int, names), scorer.verdicts(decisions), strict=True))
-    return verdicts
+def _no_call(images: list[Failure]) -> dict[str, Any]:
+    worst = max(images, key=lambda i: (not i.excluded, i.outcome == Outcome.UNUSABLE))
+    outcome = Outcome.UNUSABLE if worst.excluded else worst.outcome
+    return no_call(outcome, worst.excluded or worst.reason) | {"images": 0}
