@@ -134,7 +134,7 @@ def _stored(session: Session, run: Run, given: dict[Place, Treatment]) -> dict[P
     query = select(Plate.name.label("plate"), PlateWell.__table__).join_from(PlateWell, Plate)
     query = query.where(Plate.run_id == run.id).order_by(PlateWell.id)
     stored, plates, wells = {}, cache(str), cache(Well)
-    for w in session.execute(query.execution_options(yield_per=5000)):
+    for w in session.connection().execute(query):  # a session would make every row first
         place = plates(w.plate), wells(w.row, w.column)
         one = Treatment(w.compound, w.dose, w.dose_unit, w.role, w.expected, w.extra or {})
         stored[place] = given[place] if one == given.get(place) else one
