@@ -39,7 +39,7 @@ def unfamiliar_plates(screens: Screens, treated: pd.DataFrame) -> dict[int, str]
 
 def as_unfamiliar(verdict: dict[str, Any], why: str) -> dict[str, Any]:
     status = WARN if verdict["status"] == PASS else verdict["status"]
-    summary = f"{verdict['summary']} {why}"
+    summary = f"{verdict['summary']} {why} So it gives no modes or hits."
     return verdict | {"status": status, "summary": summary, "is_unfamiliar": True}
 
 
