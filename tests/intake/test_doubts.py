@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
+import tifffile
 from typer.testing import CliRunner
 
 from oddwell import Client
@@ -13,11 +14,11 @@ from oddwell.errors import DoubtError
 from oddwell.intake.platemaps import attach_platemap
 from oddwell.intake.submit import Request, submit
 from oddwell.results.assays import assay_names
-from oddwell.results.runs import list_runs
+from oddwell.results.runs import list_runs, run_view
 from oddwell.training.train import train
 from tests.support.api import api_of
 from tests.support.doubts import doubtful_map, time_lapse
-from tests.support.lab import ASSAY, decisions
+from tests.support.lab import ASSAY, decisions, write_table
 
 
 @pytest.fixture
@@ -94,3 +95,41 @@ def test_doubtful_labels_are_not_trained_on(empty_ledger, pictures, tmp_path):
     pattern = refusal.value.suggested_pattern
     train(empty_ledger, tmp_path / "labels", ASSAY, "tester", pattern=pattern)
     assert [run.images for run in list_runs(empty_ledger)] == [8]
+
+
+@pytest.mark.parametrize("answer", [{"confirm": True}, {"conditions": ["bug"]}])
+def test_a_column_that_changes_between_runs_is_asked_about_once(ledger, corner, tmp_path, answer):
+    def week(name, bug, header="Bug"):
+        about = {header: bug, "Operator": name, "Sown": f"2026-03-0{len(name)}"}
+        rows = [{"well": "A01", "compound": "DMSO"}, {"well": "A02", "compound": "captan"}]
+        platemap = write_table(tmp_path / f"{name}.csv", [row | about for row in rows])
+        return Request(corner, ASSAY, "tester", name=name, platemap=platemap)
+
+    submit(ledger, week("a", "wt"))
+    submit(ledger, week("bb", "WT"))
+    changed = week("ccc", "R5", "bug")
+    with pytest.raises(DoubtError, match="'bug' is 'R5', but was 'WT' in run 'bb'") as refusal:
+        submit(ledger, changed)
+    assert len(refusal.value.doubts) == 1
+    with pytest.raises(DoubtError, match="was 'wt' in run 'a'"):
+        attach_platemap(ledger, "bb", changed.platemap)
+    submit(ledger, replace(changed, **answer))
+    later = submit(ledger, week("dddd", "R6")).run
+    assert run_view(ledger, later).conditions == ["Bug"] * ("conditions" in answer)
+
+
+def test_an_assay_of_fields_asks_before_it_takes_crops(ledger, pictures, tmp_path):
+    def cut(name, sizes):
+        (folder := tmp_path / name / "normal").mkdir(parents=True)
+        for file, (height, width) in zip(sorted(pictures.plate.glob("*.tif")), sizes, strict=False):
+            tifffile.imwrite(folder / file.name, tifffile.imread(file)[:height, :width])
+        return Request(folder, ASSAY, "tester")
+
+    varied = cut("varied", [(40, 60), (70, 50), (55, 80), (64, 45)])
+    for request in (varied, cut("alike", [(100, 100)] * 4)):
+        with pytest.raises(DoubtError, match="look like crops"):
+            submit(ledger, request)
+    with pytest.raises(DoubtError, match="look like crops"):
+        train(ledger, varied.path.parent, ASSAY, "tester")
+    assert submit(ledger, replace(varied, confirm=True)).is_new
+    assert submit(ledger, cut("binned", [(56, 56)] * 4)).is_new

@@ -7,7 +7,12 @@ import streamlit as st
 
 from oddwell.intake.fingerprints import map_fingerprint
 from oddwell.intake.map_changes import MapChange, Remap
-from oddwell.intake.platemaps import attach_platemap, describe_change, preview_platemap
+from oddwell.intake.platemaps import (
+    attach_platemap,
+    describe_change,
+    platemap_doubts,
+    preview_platemap,
+)
 from oddwell.plates.maps.comparisons import Comparisons, plan_comparisons
 from oddwell.plates.maps.conditions import still_chosen
 from oddwell.plates.maps.platemap import PlateMap, Treatment, read_platemap
@@ -120,8 +125,9 @@ def _preview_platemap(run: RunView, given: GivenMap) -> Attachment | None:
     for note in platemap.notes:
         st.caption(plain(storable(note)))
     conditions.offer(_plan(run, change.treatments, chosen), key)
-    cautions.show_doubts(platemap.doubts)
-    if platemap.doubts and not cautions.confirmed(platemap.doubts, key):
+    doubts = platemap_doubts(run.ledger, run.name, platemap, chosen)
+    cautions.show_doubts(doubts)
+    if doubts and not cautions.confirmed(doubts, key):
         return None
     return Attachment(platemap, chosen, remap, change)
 

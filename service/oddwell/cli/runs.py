@@ -93,14 +93,14 @@ def platemap(
     """Attach a plate map to a run, or correct its map."""
     from oddwell.cli.following import follow
     from oddwell.cli.summaries import show_map_change, show_run
-    from oddwell.intake.platemaps import attach_platemap, preview_platemap
+    from oddwell.intake.platemaps import attach_platemap, platemap_doubts, preview_platemap
     from oddwell.plates.maps.platemap import read_platemap
     from oddwell.results.status import run_status
 
     ledger, given = open_ledger(), read_platemap(file)
     if dry_run:
         show_map_change(preview_platemap(ledger, run, given, remap))
-        return warn([*given.doubts, *given.notes])
+        return warn([*platemap_doubts(ledger, run, given, conditions), *given.notes])
     had_finished = run_status(ledger, run).state == RunState.FINISHED
     warn(attach_platemap(ledger, run, given, conditions, remap=remap, confirm=confirm))
     if had_finished:

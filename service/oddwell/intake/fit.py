@@ -6,7 +6,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from oddwell.errors import InputError, MisfitError
+from oddwell.imaging.preprocessing import Preprocessing
 from oddwell.intake.assays import Sample, check_sample
+from oddwell.intake.size_notes import size_doubts
 from oddwell.ledger.lookup import list_assays
 from oddwell.ledger.tables import Assay, Run
 from oddwell.wording import some
@@ -28,6 +30,13 @@ def require_fit(session: Session, assay: Assay, sample: Sample) -> list[str]:
             f"channels found, {', '.join(usual_channels(sample))}, or those of --channels."
         )
         raise MisfitError(f"{error}{others} {advice}", str(error), fitting) from None
+
+
+def fit_doubts(assay: Assay, sample: Sample) -> list[str]:
+    """None for images that do not fit at all, which are refused."""
+    preprocessing = Preprocessing.from_json(assay.preprocessing)
+    doubts = size_doubts(preprocessing, list(sample.headers.values()))
+    return doubts if doubts and _fits(assay, sample) else []
 
 
 def usual_channels(sample: Sample) -> tuple[str, ...]:

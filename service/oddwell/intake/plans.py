@@ -10,10 +10,11 @@ from oddwell.errors import ConflictError
 from oddwell.intake.assays import Sample, sample_headers
 from oddwell.intake.doubts import doubts_of
 from oddwell.intake.fingerprints import digest_of, listing_fingerprint, map_fingerprint, plate_of
-from oddwell.intake.fit import require_fit
+from oddwell.intake.fit import fit_doubts, require_fit
 from oddwell.intake.map_changes import MapChange, compare_map, require_covered
 from oddwell.intake.repeats import by_files
 from oddwell.intake.request import Request
+from oddwell.intake.run_conditions import condition_doubts
 from oddwell.ledger.database import Ledger
 from oddwell.ledger.lookup import find_assay, list_assays, version_or_none
 from oddwell.ledger.tables import Assay, Run
@@ -82,12 +83,16 @@ def make_plan(
     fingerprint = digest_of(reading.fingerprint, target, list(request.conditions or ()))
     active = version_or_none(session, assay.active_version_id) if assay else None
     version = active.number if active else None
+    platemap = reading.platemap
+    given = platemap.treatments(reading.plates) if platemap and not request.conditions else []
+    pooled = tuple(condition_doubts(session, assay.id, given, earlier)) if assay else ()
     if earlier is None:
-        return Plan(fingerprint, version, reading.doubts)
-    platemap, resumes = reading.platemap, earlier.state in (RunState.CANCELLED, RunState.FAILED)
+        sizes = fit_doubts(assay, reading.sample) if assay else []
+        return Plan(fingerprint, version, (*reading.doubts, *sizes, *pooled))
+    resumes = earlier.state in (RunState.CANCELLED, RunState.FAILED)
     change = compare_map(session, earlier, platemap, request.remap or "merge") if platemap else None
     # The images were let in before, so only a map that changes something is in question.
-    doubts = platemap.doubts if platemap and change and change.alters else ()
+    doubts = (*platemap.doubts, *pooled) if platemap and change and change.alters else ()
     return Plan(fingerprint, version, doubts, earlier.name, resumes, change)
 
 

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from oddwell.errors import ConflictError
 from oddwell.intake.doubts import require_trusted
 from oddwell.intake.map_changes import MapChange, Remap, compare_map, require_covered
+from oddwell.intake.run_conditions import condition_doubts
 from oddwell.jobs import stages
 from oddwell.ledger.database import Ledger, upsert
 from oddwell.ledger.lookup import find_run
@@ -35,6 +36,16 @@ def preview_platemap(
         return compare_map(session, find_run(session, run_name), platemap, remap)
 
 
+def platemap_doubts(
+    ledger: Ledger, run_name: str, platemap: PlateMap, conditions: Sequence[str] | None
+) -> tuple[str, ...]:
+    with ledger.read() as session:
+        run = find_run(session, run_name)
+        plates = session.scalars(select(Plate.name).filter_by(run_id=run.id))
+        given = [] if conditions else platemap.treatments(plates)
+        return *platemap.doubts, *condition_doubts(session, run.assay_id, given, run)
+
+
 def attach_platemap(
     ledger: Ledger,
     run_name: str,
@@ -52,7 +63,7 @@ def attach_platemap(
     if not isinstance(platemap, PlateMap):
         platemap = read_platemap(platemap)
     if not confirm:
-        require_trusted("the plate map", platemap.doubts)
+        require_trusted("the plate map", platemap_doubts(ledger, run_name, platemap, conditions))
     with changing(ledger, run_name) as (session, run):
         change = compare_map(session, run, platemap, remap)
         if seen and seen != change:

@@ -7,12 +7,14 @@ from oddwell.imaging.crops import ROOM, are_crops
 from oddwell.imaging.framing import Basis, is_about
 from oddwell.imaging.preprocessing import Preprocessing
 from oddwell.imaging.source import Header
-from oddwell.imaging.tiling import TILE
+from oddwell.imaging.tiling import PAPER_TILE, TILE
 
 MOST_NOTES = 3
 LEAST_DETAIL = 0.8  # of what the network sees of the assay's images
 LEAST_AREA = 0.7  # of the assay's field
 CROP_RATIO = 2.0
+CROP_AREA = 0.24  # of the assay's field, at most
+BINNINGS = (2, 3, 4)
 
 
 def size_notes(preprocessing: Preprocessing, headers: Sequence[Header]) -> list[str]:
@@ -27,6 +29,29 @@ def size_notes(preprocessing: Preprocessing, headers: Sequence[Header]) -> list[
             "are read as parts of such frames. Crops do better in an assay created from crops."
         ]
     return notes[:MOST_NOTES]
+
+
+def size_doubts(preprocessing: Preprocessing, headers: Sequence[Header]) -> list[str]:
+    """An assay of fields calls crops novel, though they may instead be small fields."""
+    if preprocessing.crops or not headers:
+        return []
+    own, usual = preprocessing.tiling, sorted(headers, key=_area)[len(headers) // 2]
+    if _area(usual) > CROP_AREA * own.height * own.width:
+        return []
+    framing = preprocessing.framing(usual)
+    is_binned = framing.basis == Basis.SAME_FIELD and round(framing.zoom, 1) in BINNINGS
+    is_field = is_binned or framing.basis == Basis.PIXEL_SIZE
+    if (is_field or min(usual.height, usual.width) > PAPER_TILE) and not are_crops(headers):
+        return []
+    return [
+        f"Images of about {usual.width} × {usual.height} px look like crops, but the assay is one "
+        f"of whole fields of {own.width} × {own.height}, so many would wrongly be called novel. "
+        "Give crops an assay of their own."
+    ]
+
+
+def _area(header: Header) -> int:
+    return header.height * header.width
 
 
 def _note(preprocessing: Preprocessing, header: Header) -> str | None:

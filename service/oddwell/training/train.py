@@ -12,6 +12,7 @@ from oddwell.errors import InputError
 from oddwell.intake.assays import Imaging, check_sample, ensure_assay, sample_headers
 from oddwell.intake.doubts import doubts_of, require_trusted, subject
 from oddwell.intake.fingerprints import listing_fingerprint
+from oddwell.intake.fit import fit_doubts
 from oddwell.intake.pixel_size import give_pixel_size
 from oddwell.intake.register import free_name, register, require_images
 from oddwell.jobs import stages
@@ -81,6 +82,8 @@ def train(
     make_rejector(settings.method or DEFAULT_METHOD, 0.05)  # its slow imports come before the lock
     with ledger.write() as session:
         assay = ensure_assay(session, ledger.settings, assay_name, sample, imaging or Imaging())
+        if not confirm:
+            require_trusted(str(labels), fit_doubts(assay, sample))
         settled = complete_settings(session, assay, settings)
         make_rejector(settled["method"], settled["false_reject"], settled["options"])
         if assay.active_version_id is None:

@@ -138,14 +138,28 @@ def names_condition(header: str) -> bool | None:
     return False if IDENTIFIER.search(words) else None
 
 
+def possible_conditions(extras: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """The value of each column that these wells share, and whose header does not say what it is."""
+    wells = iter(extras)
+    first = next(wells, {}).items()
+    shared = {k: v for k, v in first if names_condition(k) is None and not is_partner(k)}
+    for extra in wells:
+        if not shared:
+            break
+        if not shared.items() <= extra.items():
+            shared = {k: v for k, v in shared.items() if gist(extra.get(k, "")) == gist(v)}
+    return shared
+
+
+def is_bookkeeping(levels: set[str]) -> bool:
+    is_counter = levels == {str(number + 1) for number in range(len(levels))}
+    return is_counter or all(map(BOOKKEEPING.fullmatch, levels))
+
+
 def _acts_as_condition(treatments: Sequence[Treatment], name: str) -> bool:
     level = {text: gist(text) for text in {t.extra.get(name, "") for t in treatments} if text}
     levels = set(level.values())
-    if (
-        not 1 < len(levels) <= MAX_LEVELS
-        or levels == {str(number + 1) for number in range(len(levels))}
-        or all(map(BOOKKEEPING.fullmatch, levels))
-    ):
+    if not 1 < len(levels) <= MAX_LEVELS or is_bookkeeping(levels):
         return False
     filled = [t for t in treatments if t.extra.get(name)]
     # A value that hardly ever repeats labels its well.

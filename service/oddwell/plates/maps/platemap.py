@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -46,6 +46,9 @@ class PlateMap:
             if len(alike := self._spellings.get(_plain(name), [])) == 1:
                 return self.by_plate[alike[0]]
         return {}
+
+    def treatments(self, plates: Iterable[str]) -> list[Treatment]:
+        return [given for plate in plates for given in self.wells(plate).values()]
 
     def lookup(self, plate: str | None, well: Well) -> Treatment | None:
         return self.wells(plate).get(well)
