@@ -3,6 +3,7 @@
 import numpy as np
 from sqlalchemy import delete, func, select, update
 
+from oddwell.garbage import collect_seldom
 from oddwell.imaging.source import ImageSource
 from oddwell.intake.register import register
 from oddwell.jobs import stages
@@ -109,6 +110,7 @@ def _tiny_jpeg():
 
 def finish(ledger, name):
     """Anchors, image and well decisions, answers and plate verdicts."""
+    collect_seldom()  # as a worker's process does
     runs.resume(ledger, name)
     with ledger.read() as session:
         worker = Worker(ledger, find_run(session, name).id)

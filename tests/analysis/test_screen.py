@@ -5,11 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import nnls
 
 from oddwell.analysis.activity import FALSE_DISCOVERY_RATE
 from oddwell.analysis.anchors import Anchors
 from oddwell.analysis.answers import SOLVENT, answer_series, answer_wells
 from oddwell.analysis.blends import Blends
+from oddwell.analysis.disk_rows import DiskRows, RowFile
 from oddwell.analysis.screen import Screen
 from oddwell.analysis.similarity import LookSpace, cluster
 from oddwell.analysis.whitening import Whitener, contrasts
@@ -118,6 +120,46 @@ def test_blends_and_parts_of_known_effects_are_not_new(blends, drift):
 def test_compounds_that_look_alike_share_a_family_whatever_their_strength():
     series = answer_series([screen([FIRST, NEW, FIRST / 3, 0 * NEW, FIRST])])
     assert find_families(series) == [1, 2, 1, 1]
+
+
+def test_answers_do_not_depend_on_what_is_worked_on_together(blends, monkeypatch):
+    def figures():
+        screened = screen([FIRST, SECOND / 2, NEW, 0 * NEW], blends=blends, drift=1)
+        series = answer_series([screened])
+        wells = answer_wells(screened, series, 0.05)
+        return np.concatenate(
+            [[*one.evidence[1:], *one.curve.responses, one.is_new] for one in series]
+            + [[*one.likeness.shares, one.likeness.surprise] for one in series[:3]]
+            + [[*well.shares, well.activity, well.p_value, well.nearest] for well in wells]
+        )
+
+    together = figures()
+    monkeypatch.setattr("oddwell.analysis.answers.WELLS_AT_ONCE", 2)
+    assert figures() == pytest.approx(together, rel=1e-3, abs=1e-4)
+
+
+def test_each_image_is_anchored_by_as_much_as_it_was_moved(blends):
+    random = np.random.default_rng(0)
+    offsets, which = np.array([DRIFT, -NEW, 0 * NEW]), random.integers(3, size=20)
+    profiles = random.normal(size=(20, WIDTH)) + np.outer(random.random(20), FIRST)
+    profiles += offsets[which] * random.uniform(0, 2, (20, 1))
+    for profile, offset, anchored in zip(
+        profiles, offsets[which], blends.anchor(profiles, offsets, which), strict=True
+    ):
+        effect, shift = blends.whiten(np.array([profile - offset - blends.centre, offset]))
+        shares = nnls(blends.directions.T, effect)[0]
+        further = (effect - shares @ blends.directions) @ shift / max(shift @ shift, 1e-9)
+        moved = 1 + np.clip(further, -min(shares.sum(), 1), min(shares.sum(), 1))
+        assert anchored == pytest.approx(profile - moved * offset, abs=1e-4)
+
+
+def test_rows_on_disk_are_indexed_as_an_array_is():
+    rows, file = np.arange(24, dtype=np.float32).reshape(6, 4), RowFile()
+    first, _ = file.append(rows[:2]), file.append(-rows)
+    assert file.read(first).tolist() == rows[:2].tolist()
+    stored = DiskRows(file, np.concatenate([first, file.append(rows[2:])]))
+    for index in (np.array([[5, 0], [2, 2]]), np.empty(0, int), np.s_[1:4]):
+        np.testing.assert_array_equal(stored[index], rows[index], strict=True)
 
 
 class TestAnchors:

@@ -11,20 +11,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from oddwell import npz
+from oddwell.analysis.allowance import CHANCE_SHIFT, LEAST_TOLERANCE, allowance
 from oddwell.analysis.nonnegative import nonnegative_shares
 from oddwell.analysis.profiles import level_columns
 from oddwell.analysis.similarity import similarities, unit_looks
 from oddwell.analysis.whitening import Whitener, contrasts
 
-# What a known effect may leave over, as shares of the energy that is explained.
-LEAST_TOLERANCE = 0.02
-WHOLE_TOLERANCE = 0.2  # more, if it is as large as the phenotype that it resembles
-WHOLE_SPREAD = 0.4  # of the logarithm of that size
-DRIFT_TOLERANCE = 0.08  # more, for each image's worth of noise by which the solvent has moved
-MOST_DRIFT = 2.0
-CHANCE_SHIFT = 4.0  # the solvent seems to move by this many times its sampling error in training
 TOLERANCE_MARGIN = 1.5  # over what held-out groups leave on average
-BOW = 0.09  # of a whole effect's energy: how far its halfway point may lie off the line
 LEAST_SIGNAL = 0.4  # of a direction's squared length, however noisy it is
 PLAIN = 0.85  # a phenotype that explains this much of what the best blend does stands alone
 WHOLE = 0.8  # how far a whole effect is preferred to a part of a stronger one that is much alike
@@ -166,36 +159,10 @@ class Blends:
         only = np.eye(len(directions))[nearest]
 
         left = along - np.vecdot(shares, with_shift)
-        allowance = self._allowance(shares, explained, np.vecdot(alone, only), left, drift)
+        allowed = allowance(self, shares, explained, np.vecdot(alone, only), left, drift)
         is_plain = np.vecdot(fits, only) > PLAIN * explained
         shares = np.where(is_plain[..., None], alone * only, shares / signal / gain)
-        return Blend(shares, nearest, explained, allowance)
-
-    def _allowance(
-        self,
-        shares: np.ndarray,
-        explained: np.ndarray,
-        size: np.ndarray,
-        left: np.ndarray,
-        drift: np.ndarray,
-    ) -> np.ndarray:
-        """`size` is the effect's against the phenotype that it most resembles.
-
-        `drift` is the solvent's shift squared, and `left` its product with what the blend leaves.
-        """
-        excess = np.maximum(drift - CHANCE_SHIFT * self.solvent_error, 0) / self.whiten.energy
-        tolerance = self.tolerance + DRIFT_TOLERANCE * np.minimum(excess, MOST_DRIFT)
-        whole = WHOLE_TOLERANCE * np.exp(-((np.log(np.maximum(size, 0.01)) / WHOLE_SPREAD) ** 2))
-        # What moved the solvent may have moved a phenotype less, or up to twice as far.
-        reach = np.maximum(np.sqrt(drift), 1e-9)
-        moved = abs(left) / reach
-        excused = moved**2 - np.maximum(moved - np.minimum(shares.sum(axis=-1), 1) * reach, 0) ** 2
-        # The line bends where a phenotype changes the amount of specimen more than twofold.
-        bends = (
-            4 * shares * np.maximum(1 - shares, 0) * np.clip(abs(self.amounts) - np.log(2), 0, 1)
-        )
-        bent = BOW * bends**2 @ np.square(self.directions).sum(axis=1)
-        return (tolerance + whole) * explained + shares**2 @ self.errors + excused + bent
+        return Blend(shares, nearest, explained, allowed)
 
     def anchor(
         self, profiles: np.ndarray, offsets: np.ndarray, which: np.ndarray | slice = np.s_[:]
