@@ -1,12 +1,13 @@
 """Which of a run's wells are alike: their compounds' spelling, conditions and solvent."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from oddwell.ledger.database import Ledger
+from oddwell.ledger.database import Ledger, batches
 from oddwell.ledger.lookup import lock_run, read_value
 from oddwell.ledger.tables import Image, PlateWell, Run
 from oddwell.plates.maps.columns import is_partner
@@ -23,6 +24,7 @@ from oddwell.results.series import write_conditions
 from oddwell.wording import compound_gist, gist
 
 RECENT_RUNS = 20
+WELLS_AT_ONCE = 5000
 
 
 def sort_wells(session: Session, run: Run, chosen: Sequence[str] | None = None) -> list[str]:
@@ -30,11 +32,7 @@ def sort_wells(session: Session, run: Run, chosen: Sequence[str] | None = None) 
 
     Says which conditions lack solvent wells.
     """
-    query = select(PlateWell.id, PlateWell.compound, PlateWell.dose, PlateWell.dose_unit)
-    query = query.add_columns(PlateWell.role, PlateWell.extra, PlateWell.conditions)
-    query = query.add_columns(PlateWell.baseline).where(on_plates_of(run.id))
-    wells = session.execute(query.order_by(PlateWell.id)).all()
-    given = [Treatment(w.compound, w.dose, w.dose_unit, w.role, extra=w.extra or {}) for w in wells]
+    ids, given, stored = _read_wells(session, run)
     if not chosen and run.conditions_are_chosen:
         chosen = still_chosen(run.conditions or (), given)
     plan = plan_comparisons(given, chosen or _usual_conditions(session, run, given))
@@ -44,18 +42,20 @@ def sort_wells(session: Session, run: Run, chosen: Sequence[str] | None = None) 
     compounds = spellings((one.compound for one in given), compound_gist)
     values = {name: spellings(one.extra.get(name) for one in given) for name in names}
     baselines: dict[tuple[str | None, ...], int] = {}
-    changes = []
-    for well, one in zip(wells, given, strict=True):
-        own = {name: values[name][one.extra[name]] for name in names if name in one.extra}
-        row = {
-            "compound": compounds.get(well.compound),
-            "conditions": write_conditions(own),
-            "baseline": baselines.setdefault(tuple(map(own.get, plan.matched)), len(baselines)),
-        }
-        if any(getattr(well, column) != value for column, value in row.items()):
-            changes.append(row | {"id": well.id})
-    if changes:
-        session.execute(update(PlateWell), changes)
+
+    def changes() -> Iterator[dict[str, object]]:
+        for id_, one, was in zip(ids, given, stored, strict=True):
+            own = {name: values[name][one.extra[name]] for name in names if name in one.extra}
+            row: dict[str, object] = {
+                "compound": compounds.get(one.compound or ""),
+                "conditions": write_conditions(own),
+                "baseline": baselines.setdefault(tuple(map(own.get, plan.matched)), len(baselines)),
+            }
+            if tuple(row.values()) != (one.compound, *was):
+                yield row | {"id": id_}
+
+    for batch in batches(changes(), WELLS_AT_ONCE):
+        session.execute(update(PlateWell), batch)
     loose = (Image.run_id == run.id, Image.well_id.is_(None))
     for spelling, usual in spellings(
         session.scalars(select(Image.compound).where(*loose)), compound_gist
@@ -64,6 +64,25 @@ def sort_wells(session: Session, run: Run, chosen: Sequence[str] | None = None) 
             respelt = update(Image).where(*loose, Image.compound == spelling)
             session.execute(respelt.values(compound=usual))
     return plan.problems
+
+
+def _read_wells(
+    session: Session, run: Run
+) -> tuple[list[int], list[Treatment], list[tuple[str, int]]]:
+    """Their ids, treatments, and conditions with baselines. What repeats is held once."""
+    query = select(PlateWell.id, PlateWell.compound, PlateWell.dose, PlateWell.dose_unit)
+    query = query.add_columns(PlateWell.role, PlateWell.extra, PlateWell.conditions)
+    query = query.add_columns(PlateWell.baseline).where(on_plates_of(run.id))
+    query = query.order_by(PlateWell.id).execution_options(yield_per=WELLS_AT_ONCE)
+    ids, given, stored = [], [], []
+    shared, shared_extra = cache(lambda value: value), cache(lambda items: dict(items))
+    for well in session.execute(query):
+        compound, dose, unit = map(shared, (well.compound, well.dose, well.dose_unit))
+        extra = shared_extra(tuple((well.extra or {}).items()))
+        ids.append(well.id)
+        given.append(Treatment(compound, dose, unit, shared(well.role), extra=extra))
+        stored.append(shared((well.conditions, well.baseline)))
+    return ids, given, stored
 
 
 def sort_if_unsorted(ledger: Ledger, run_id: int) -> None:
