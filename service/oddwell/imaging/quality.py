@@ -83,7 +83,19 @@ class QualityLimits:
 
     def judge(self, measures: ArrayLike) -> list[str | None]:
         """Give the reason why each of the images (n, k) is unusable, or None."""
-        return [self._reason(*_by_measure(row)) for row in np.asarray(measures, float)]
+        if not len(measures := np.asarray(measures, float)):
+            return []
+        # Each is (channels, n).
+        content, sharpness, steepness, clipped = measures.reshape(
+            len(measures), -1, len(MEASURES)
+        ).T
+        reasons = np.full(len(measures), None)
+        is_flat = ~content.any(axis=0)
+        if self.content and not is_flat.all():
+            reasons = self._reasons(content.T, sharpness.T, steepness.T, clipped.T)
+        reasons[is_flat] = "blank: every pixel has the same value"
+        reasons[is_flat & clipped.all(axis=0)] = "saturated: every pixel has the same value"
+        return reasons.tolist()
 
     def to_json(self) -> dict[str, Any]:
         return {name: list(getattr(self, name)) for name in MEASURES}
@@ -92,30 +104,29 @@ class QualityLimits:
     def from_json(cls, stored: dict[str, Any]) -> Self:
         return cls(*(tuple(stored[name]) for name in MEASURES))
 
-    def _reason(
+    def _reasons(
         self, content: np.ndarray, sharpness: np.ndarray, steepness: np.ndarray, clipped: np.ndarray
-    ) -> str | None:
-        if not content.any():
-            return f"{'saturated' if clipped.all() else 'blank'}: every pixel has the same value"
-        if not self.content:
-            return None
-        if len(content) != len(self.content):
+    ) -> np.ndarray:
+        """From measures (n, channels). A later reason replaces an earlier one."""
+        count, channels = content.shape
+        if channels != len(self.content):
             raise InputError(
-                f"The image has {len(content)} channels, but the assay has {len(self.content)}"
+                f"The image has {channels} channels, but the assay has {len(self.content)}"
             )
         # A compound can empty or smooth one stain, so blank and blurred need them all.
-        filled = content > self.content
-        if not filled.any():
-            return BLANK
-        if (over := (clipped > self.clipped) & (filled | (clipped == 1))).any():
-            channel = int(np.argmax(clipped * over))
-            where = f"channel {channel + 1}" if len(content) > 1 else "the frame"
-            return f"saturated: {clipped[channel]:.0%} of {where} is at its brightest value"
+        filled, reasons = content > self.content, np.full(count, None)
         telling = filled & np.greater(self.sharpness, 0)
         soft = (sharpness < self.sharpness) & (steepness < self.steepness)
-        if telling.any() and soft[telling].all():
-            return "blurred: far less fine detail than in any phenotype of this assay"
-        return None
+        is_blurred = telling.any(axis=1) & (soft | ~telling).all(axis=1)
+        reasons[is_blurred] = "blurred: far less fine detail than in any phenotype of this assay"
+        over = (clipped > self.clipped) & (filled | (clipped == 1))
+        for row in np.flatnonzero(over.any(axis=1)):
+            channel = int(np.argmax(clipped[row] * over[row]))
+            where = f"channel {channel + 1}" if channels > 1 else "the frame"
+            share = clipped[row, channel]
+            reasons[row] = f"saturated: {share:.0%} of {where} is at its brightest value"
+        reasons[~filled.any(axis=1)] = BLANK
+        return reasons
 
 
 def _by_measure(row: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What people have set aside, and the images that therefore do not count."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, CompoundSelect, Select, case, or_, select, union
@@ -33,6 +34,7 @@ class Exclusion(Base):
 STANDS = ~Exclusion.is_acceptance & Exclusion.undone_at.is_(None)
 
 
+@lru_cache  # it takes milliseconds to build, and each plate's job needs it
 def why_excluded(assay_id: int) -> ColumnElement[Any]:
     """The reason why a row of `images` does not count, or NULL if it does.
 
