@@ -70,7 +70,7 @@ def test_the_tutorial_leads_from_a_folder_to_confirmed_actives(empty_ledger, tmp
     draw_week(2)
     [shown] = blocks(TUTORIAL, "csv")
     assert set(shown.splitlines()) < set(Path("map.csv").read_text("utf-8").splitlines())
-    screen, report, learn, up, refit, promote, second_week = blocks(TUTORIAL, "sh")
+    screen, report, learn, up, refit, second_week = blocks(TUTORIAL, "sh")
 
     run(screen + report)
     first = pd.read_excel("compounds.xlsx", "compounds", index_col="compound")
@@ -92,7 +92,7 @@ def test_the_tutorial_leads_from_a_folder_to_confirmed_actives(empty_ledger, tmp
     assert set(decisions(empty_ledger, "week-1").set_index("image_id").compound[group]) == {"OW-1"}
     review.label(group, "curled hyphae")
 
-    run(refit + promote + second_week)
+    run(refit + second_week)
     pooled = answers()
     assert pooled.retest[["OW-1", "boscalid"]].tolist() == ["confirmed"] * 2
     assert pooled["mode"]["OW-1"] == "curled hyphae" and pooled.hit_rank.isna().all()

@@ -3,10 +3,11 @@ import pytest
 
 from oddwell.evaluation.comparison import allowance, compare
 from oddwell.evaluation.held_out import Examples
+from oddwell.evaluation.new_phenotypes import naming_faults
 from oddwell.rejection.chow import ChowRejector
 from oddwell.rejection.drift import NO_DRIFT
 from oddwell.rejection.methods import DEFAULT_METHOD, make_rejector
-from tests.support.clusters import clusters, joined
+from tests.support.clusters import clusters, fit, joined, tiled
 
 ACTIVE = clusters([60] * 3)
 
@@ -39,6 +40,54 @@ def test_a_new_phenotype_is_promoted(against_active):
     comparison = against_active(joined(ACTIVE, clusters([0, 0, 0, 30], seed=1)))
     assert comparison.no_worse, comparison.reason
     assert "180 held-out images" in comparison.reason  # those of the shared phenotypes
+
+
+def named(name, examples):
+    return Examples(examples.X, [name] * len(examples), examples.groups)
+
+
+def test_a_new_phenotype_is_promoted_although_it_would_take_in_a_missing_neighbour():
+    rejector = make_rejector(DEFAULT_METHOD, 0.05)
+    active = clusters([60] * 3, width=64, gap=12)
+    neighbour = named("d", clusters([30], seed=1, width=64, gap=12))
+    neighbour.X[:] = neighbour.X * 1.5 - 6 * np.eye(64)[0] + 9 * np.eye(64)[3]
+    candidate = joined(active, neighbour)
+    is_a = candidate.labels == "a"
+    assert np.mean(fit(rejector, candidate[~is_a]).predict(candidate.X[is_a]) == "d") > 0.3
+    comparison = compare(rejector, active, rejector, candidate, NO_DRIFT)
+    assert comparison.no_worse, comparison.reason
+    assert comparison.reason.endswith("and left-out rejection.")
+
+
+@pytest.mark.parametrize("counts", [[0, 0, 0, 8], [0, 0, 0, 12, 12], [1, 0, 0, 20]])
+def test_few_labels_two_new_names_or_a_stray_are_promoted(against_active, counts):
+    new = clusters(counts, seed=1)
+    new.labels[new.labels == "a"] = "d"
+    comparison = against_active(joined(ACTIVE, new))
+    assert comparison.no_worse, comparison.reason
+
+
+@pytest.mark.parametrize(
+    ("counts", "reason"),
+    [
+        ([0, 0, 0, 10, 10], "'new' show two different looks"),
+        ([0, 0, 0, 18, 6], "'new' show two different looks"),
+        ([0, 10, 0, 10], "'new' look like another phenotype, most often 'b'"),
+        ([0, 0, 12], "'new' look like another phenotype, most often 'c'"),
+        ([4, 4, 4], "'new' look like another phenotype"),
+    ],
+)
+def test_a_new_name_for_a_mixture_or_a_known_phenotype_waits(against_active, counts, reason):
+    comparison = against_active(joined(ACTIVE, named("new", clusters(counts, seed=1))))
+    assert not comparison.no_worse
+    assert reason in comparison.reason
+
+
+def test_a_mixture_is_found_in_tiles_too():
+    examples = joined(ACTIVE, named("new", clusters([0, 0, 0, 10, 10], seed=1)))
+    tiles = Examples(tiled(examples.X), examples.labels, examples.groups)
+    [fault] = naming_faults(tiles, np.array(["new"]), NO_DRIFT)
+    assert "two different looks" in fault
 
 
 def test_wrong_new_labels_wait(against_active):

@@ -7,6 +7,7 @@ from scipy.stats import binom
 
 from oddwell.evaluation.held_out import Examples, HeldOutCalls, cross_validate, thinned
 from oddwell.evaluation.metrics import average, is_rejected
+from oddwell.evaluation.new_phenotypes import naming_faults
 from oddwell.rejection.base import Rejector
 from oddwell.rejection.drift import Drift, fingerprints
 from oddwell.rejection.splits import FOLDS, deal, held_out_units
@@ -51,7 +52,8 @@ def compare(
     target = getattr(active_rejector, "false_reject", 0)
     before, after = (is_rejected(calls.as_known[called]).mean() for calls in (active, candidate))
     headroom = max(min(after, target) - before, 0)
-    faults = _losses(tested, active, candidate, headroom)
+    faults = naming_faults(tested, np.setdiff1d(tested.labels, shared), drift)
+    faults += _losses(tested, active, candidate, headroom)
     faults += _contradictions(active_examples, tested, active)
     if faults:
         return Comparison(False, " ".join(faults))

@@ -87,7 +87,11 @@ def cross_validate(
     phenotypes: np.ndarray,
     drift: Drift,
 ) -> HeldOutCalls:
-    """Call the tested images of `phenotypes` with refits that saw neither them nor their groups."""
+    """Call the tested images of `phenotypes` with refits that saw neither them nor their groups.
+
+    While one of `phenotypes` is left out, so are all that are not among them. Any further class
+    takes in the images of a missing neighbour, which says nothing of how well a model rejects.
+    """
     training_ids, tested_ids = fingerprints(training.X), fingerprints(tested.X)
     # A phenotype with one group is split inside it, so its group cannot be withheld.
     divided = np.isin(training.labels, single_group_phenotypes(tested.labels, tested.groups))
@@ -114,10 +118,10 @@ def cross_validate(
         if rows.any() and (model := refit(folds == fold, phenotypes[:0])) is not None:
             as_known[rows] = model.predict(tested.X[rows])
 
-    aurocs = []
+    aurocs, unscored = [], np.setdiff1d(np.union1d(training.labels, tested.labels), phenotypes)
     for turn in range(min(len(phenotypes), MAX_LEFT_OUT_FITS)):
         unknown, held_out = phenotypes[turn::MAX_LEFT_OUT_FITS], folds == turn % FOLDS
-        if (model := refit(held_out, unknown)) is None:
+        if (model := refit(held_out, np.union1d(unknown, unscored))) is None:
             continue
         rows = np.isin(tested.labels, unknown)
         decisions = model.decide(tested.X[rows])
