@@ -49,7 +49,7 @@ def screen_images(ledger: Ledger, job: queue.Claim) -> None:
         if image.digest and reading.digests.get(image.id, image.digest) != image.digest:
             reading.features.pop(image.id, None)
             reading.problems[image.id] = "its file has changed since the run was first read"
-    # Not before now: scikit-learn would double the time that each crash costs.
+    # Not before now: another method's scikit-learn would double the time that each crash costs.
     from oddwell.screening.scorer import Unit, load_scorer
 
     scorer = load_scorer(ledger, run.version_id) if run.version_id else None
