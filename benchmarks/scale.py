@@ -44,6 +44,10 @@ LABELLED_SHARE = 10  # one known image in this many is labelled for the refit
 
 def prepare(ledger, images):
     seed(ledger)
+    write_map(ledger, RUN, images, SITES)
+
+
+def write_map(ledger, name, images, sites):
     rows = [
         {"plate": f"plate{plate}", "well": well.name}
         | (
@@ -52,10 +56,10 @@ def prepare(ledger, images):
             else {"compound": f"c{plate}-{well.column}-{well.row // 8}"}
             | {"dose (uM)": 3 ** (well.row % 8), "role": "sample"}
         )
-        for plate in range(-(-images // (SITES * len(WELLS))))
+        for plate in range(-(-images // (sites * len(WELLS))))
         for well in WELLS
     ]
-    write_table(ledger.settings.home / f"{RUN}.csv", rows)
+    write_table(ledger.settings.home / f"{name}.csv", rows)
 
 
 def registration(ledger, images):
@@ -73,10 +77,18 @@ def claiming(ledger, images):
             queue.finish(session, job)
 
 
-def fill_features(ledger, images):
+def fill_features(ledger, images, name=RUN, sites=SITES):
     """A quarter of the wells copy the new phenotype of the seed plate."""
-    column = np.arange(images) // SITES % 24
-    store_features(ledger, RUN, np.where(np.isin(column, (0, 23)), 0, column % 4), np.ones(images))
+    column = np.arange(images) // sites % 24
+    store_features(ledger, name, np.where(np.isin(column, (0, 23)), 0, column % 4), np.ones(images))
+
+
+def stored_run(ledger, name, images, sites=1):
+    """The steps above in one, for other benchmarks."""
+    write_map(ledger, name, images, sites)
+    register_run(ledger, name, images, sites)
+    fill_features(ledger, images, name, sites)
+    finish(ledger, name)
 
 
 def prepare_without_wells(ledger, images):

@@ -1,0 +1,1 @@
+"""Each feature, timed through each door that offers it."""
