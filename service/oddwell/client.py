@@ -1,4 +1,7 @@
-"""Oddwell from Python: what the command line does, with values in place of printing."""
+"""Oddwell from Python: what the command line does, with values in place of printing.
+
+Methods import the libraries that only they need, so that a short script starts quickly.
+"""
 
 import math
 import time
@@ -7,25 +10,26 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from oddwell.housekeeping import deletion, restoring
+from oddwell.housekeeping import deletion
 from oddwell.intake import relink, submit
 from oddwell.intake.assays import Imaging
 from oddwell.intake.map_changes import Remap
 from oddwell.ledger.database import Ledger
-from oddwell.results import export
 from oddwell.results.campaign import campaign_of
 from oddwell.results.fits import Fit, training_fit
-from oddwell.results.report.writing import write_report
 from oddwell.results.status import RunStatus, run_status
 from oddwell.review import exclusions
 from oddwell.screening import runs
 from oddwell.settings import Settings
 from oddwell.terms import Outcome, RunState
 from oddwell.training import exchange, references, refit, train
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from oddwell.housekeeping.restoring import Restoration
 
 AnyPath = str | PathLike[str]
 
@@ -141,8 +145,10 @@ class Client:
 
     def decisions(
         self, run: str, level: str = "image", *, version: int | None = None
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """The table that `export` writes, by image, well or compound."""
+        import pandas as pd
+
         with TemporaryDirectory() as folder:
             file = Path(folder, "decisions.parquet")
             self.export(run, file, level, version=version)
@@ -158,19 +164,27 @@ class Client:
         features: bool = False,
     ) -> int:
         """Write a file in the format of its suffix, and give its number of rows."""
-        return export.export(
+        from oddwell.results.export import export
+
+        return export(
             self._ledger, run, level, _path(output), version=version, with_features=features
         )
 
-    def campaign(self, assay: str, runs: Sequence[str] = ()) -> pd.DataFrame:
+    def campaign(self, assay: str, runs: Sequence[str] = ()) -> "pd.DataFrame":
         """The compound table of an assay's finished runs, or of those named."""
+        import pandas as pd
+
+        from oddwell.results.export import export_compounds
+
         with TemporaryDirectory() as folder:
             file = Path(folder, "campaign.parquet")
-            export.export_compounds(campaign_of(self._ledger, assay, runs), file)
+            export_compounds(campaign_of(self._ledger, assay, runs), file)
             return pd.read_parquet(file)
 
     def report(self, assay: str, output: AnyPath, runs: Sequence[str] = ()) -> None:
         """Write the HTML report on those runs."""
+        from oddwell.results.report.writing import write_report
+
         write_report(campaign_of(self._ledger, assay, runs), _path(output))
 
     def exclude(
@@ -221,12 +235,16 @@ class Client:
         return plan if dry_run else deletion.carry_out(self._ledger, plan)
 
     def backup(self, file: AnyPath) -> None:
-        restoring.back_up(self._ledger.settings, _path(file))
+        from oddwell.housekeeping.restoring import back_up
 
-    def restore(self, file: AnyPath) -> restoring.Restoration:
+        back_up(self._ledger.settings, _path(file))
+
+    def restore(self, file: AnyPath) -> "Restoration":
         """Replace the lab by a backup. Nothing else may be connected to it."""
+        from oddwell.housekeeping.restoring import restore
+
         self._ledger.engine.dispose()
-        done = restoring.restore(self._ledger.settings, _path(file))
+        done = restore(self._ledger.settings, _path(file))
         self._ledger = Ledger(self._ledger.settings)  # loaded models are cached by ledger
         return done
 
