@@ -1,6 +1,6 @@
 """Each feature through each door that offers it, on a small ledger and a large one.
 
-    python -m benchmarks.doors [--images 100000] [--only WORD]
+    python -m benchmarks.doors [--images 20000] [--only WORD]
 
 A cell gives seconds on the small ledger, and then on the large. A command is timed as a whole
 process, Python once `oddwell.Client` is imported, HTTP against `oddwell up`, and the dashboard in
@@ -38,7 +38,7 @@ def seconds(lab, case):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=100_000, help="of the large ledger's run")
+    parser.add_argument("--images", type=int, default=20_000, help="of the large ledger's run")
     parser.add_argument("--only", default="", help="the features with this in their name")
     options, cells = parser.parse_args(), defaultdict(lambda: defaultdict(list))
 

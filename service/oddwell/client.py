@@ -24,7 +24,7 @@ from oddwell.review import exclusions
 from oddwell.screening import runs
 from oddwell.settings import Settings
 from oddwell.terms import Outcome, RunState
-from oddwell.training import exchange, references, refit, train
+from oddwell.training import exchange, refit, train
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -218,7 +218,9 @@ class Client:
 
     def learn(self, run: str, compounds: Mapping[str, str] | None = None) -> Fit:
         """Make a run's controls, and `compounds` by their phenotypes, known. Then rescore it."""
-        fit = references.learn(self._ledger, run, self._author, compounds or {})
+        from oddwell.training.references import learn
+
+        fit = learn(self._ledger, run, self._author, compounds or {})
         self.wait(run)
         return fit
 

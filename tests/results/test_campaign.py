@@ -6,6 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 from markupsafe import Markup
+from sqlalchemy import event
 
 from oddwell import Client
 from oddwell.errors import InputError
@@ -13,6 +14,7 @@ from oddwell.intake.submit import Request, submit
 from oddwell.ledger.database import Ledger
 from oddwell.results import doses, looks
 from oddwell.results.campaign import campaign_of
+from oddwell.results.exclusions import notes_on
 from oddwell.results.findings import by_potency, families_of
 from oddwell.settings import Settings
 from oddwell.training.train import FitSettings, train
@@ -59,6 +61,17 @@ def lab(home, tmp_path):
 
 def table_of(lab, *runs):
     return Client(lab.settings.home).campaign(ASSAY, runs).set_index("compound")
+
+
+def test_more_runs_take_no_more_queries(lab):
+    def queries(*runs):
+        campaign, asked = campaign_of(lab, ASSAY, runs), []
+        event.listen(lab.engine, "before_cursor_execute", lambda *_: asked.append(1))
+        wells = doses.wells_of(campaign, campaign.series(["new"], with_looks=False))
+        assert notes_on(campaign) == [] and [*wells.run.unique()] == [*runs]
+        return len(asked)
+
+    assert queries("week1") == queries("week1", "week2") > 0
 
 
 def test_runs_are_pooled_whatever_their_spelling_and_a_retest_decides(lab):

@@ -42,7 +42,7 @@ def fill(row: Dose, colours: dict[str, str]) -> str:
 def show(campaign: Campaign, summary: pd.DataFrame, colours: dict[str, str]) -> None:
     """`summary` has one series' rows of `summarise_doses`."""
     unit = "Wells" if any(run.has_wells for run in campaign.runs) else "Images"
-    if unit == "Wells" and any(Compounds(run).without_wells for run in campaign.runs):
+    if unit == "Wells" and any(Compounds(run).without_wells for run in campaign.with_loose_images):
         unit = "Replicates"
     rows = summary[:MOST_DOSES].to_dict("records")
     columns: dict[str, list[Any]] = {

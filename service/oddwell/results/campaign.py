@@ -13,11 +13,11 @@ from oddwell.errors import InputError, NotFoundError
 from oddwell.ledger.answer_tables import CompoundAnswer
 from oddwell.ledger.database import Ledger, batches
 from oddwell.ledger.lookup import read_rows, read_value
-from oddwell.ledger.tables import Plate
+from oddwell.ledger.tables import Image, Plate
 from oddwell.results.assays import AssayView, assay_view
 from oddwell.results.compounds import Compounds
 from oddwell.results.looks import Looks
-from oddwell.results.runs import RunView, list_runs
+from oddwell.results.runs import RunView, list_runs, with_any_image
 from oddwell.results.series import Series, pool_series
 from oddwell.terms import NO_GROWTH, Outcome, Purpose, Retest, RunState
 from oddwell.wording import EXAMPLES, compound_gist, counted, gist, some
@@ -71,6 +71,11 @@ class Campaign:
     @property
     def has_model(self) -> bool:
         return any(run.version_id for run in self.runs)
+
+    @cached_property
+    def with_loose_images(self) -> list[RunView]:
+        """The runs in which some image has no well."""
+        return with_any_image(self.runs, Image.well_id.is_(None))
 
     @property
     def left_out(self) -> list[str]:
@@ -225,7 +230,8 @@ class Campaign:
 
     @cached_property
     def _compounds(self) -> dict[int, Compounds]:
-        return {run.id: Compounds(run) for run in self.runs}
+        loose = {run.id for run in self.with_loose_images}
+        return {run.id: Compounds(run, all_in_wells=run.id not in loose) for run in self.runs}
 
     @cached_property
     def _own(self) -> ColumnElement[bool]:

@@ -15,6 +15,7 @@ from oddwell.wording import compound_gist
 @dataclass(frozen=True)
 class Compounds:
     run: RunView
+    all_in_wells: bool = False  # if that is known of its images, the ledger need not be asked
 
     def names(self) -> list[str]:
         """In alphabetical order. A map's wells take no part if no image names its well."""
@@ -40,11 +41,13 @@ class Compounds:
 
     def replicate(self, compound: str) -> str:
         """What one of its replicates is."""
+        if self.all_in_wells:
+            return "well"
         return "well" if self.run.has_wells and compound not in self.without_wells else "image"
 
     def count_aside(self) -> int:
         """The images without a well that are no compound's replicates, in a run that has wells."""
-        if not self.run.has_wells:
+        if self.all_in_wells or not self.run.has_wells:
             return 0
         replicates = set(self.without_wells)
         return sum(n for name, n in self.of_loose_images.items() if name not in replicates)

@@ -128,7 +128,8 @@ class Results:
         which = Image.plate_id.in_(plate_ids) if plate_ids else Image.run_id == run.id
         if self.only_compounds is not None:
             treated = PlateWell.compound.in_(self.only_compounds)
-            which = Image.well_id.in_(select(PlateWell.id).where(on_plates_of(run.id), treated))
+            placed = PlateWell.plate_id.in_(plate_ids) if plate_ids else on_plates_of(run.id)
+            which = Image.well_id.in_(select(PlateWell.id).where(placed, treated))
         counts = (
             select(Image.well_id, Image.timepoint)
             .add_columns(func.count(case((usable, 1))).label("images"))

@@ -10,16 +10,17 @@ from oddwell.analysis.compounds import summarise_doses
 from oddwell.analysis.curves import Curve
 from oddwell.errors import NotFoundError
 from oddwell.ledger.database import batches
+from oddwell.ledger.tables import Image
 from oddwell.results.campaign import NAMES_AT_ONCE, Campaign
 from oddwell.results.decisions import Results
-from oddwell.results.runs import RunView
+from oddwell.results.runs import RunView, decided_alike, plates_of, with_any_image
 from oddwell.results.series import Match, Series, conditions_gist, read_conditions, setting_of
 from oddwell.terms import END_POINT, REJECTIONS, Outcome
 from oddwell.wording import compound_gist, gist
 
-PLATES_AT_ONCE = 50
+PLATES_AT_ONCE, PLATES_SEARCHED = 50, 2000  # for all their wells, and for a few compounds
 TEXTS = ["plate", "well", "compound", "conditions", "dose_unit", "role", "outcome", "phenotype"]
-TEXTS += ["excluded"]
+TEXTS += ["excluded", "run"]
 NUMBERS = ["timepoint", "dose", "novelty", "activity", "growth", "digest"]
 # Of a series, repeated on the row of each dose.
 ANSWER_TYPES = {
@@ -50,11 +51,17 @@ def wells_of(campaign: Campaign, series: Sequence[Series] | None = None) -> pd.D
     Each also has its `run`, its `id` and its compound's `identity`. One that several runs hold is
     given once, and compounds and conditions have one spelling.
     """
-    if series is None:
-        return _pooled([page for run in campaign.runs for page in _well_pages(run)])
-    spellings = campaign.spellings([one.key[0] for one in series])
-    runs = [run for run in campaign.runs if run.id in spellings] or campaign.runs[:1]
-    return _pooled([_slim(r, Results(r, spellings.get(r.id, ())).replicates()) for r in runs])
+    runs, names = campaign.runs, None
+    if series is not None:
+        spellings = campaign.spellings([one.key[0] for one in series])
+        runs = [run for run in runs if run.id in spellings] or runs[:1]
+        names = sorted({name for own in spellings.values() for name in own})
+    wells = _joined([*_replicates(runs, names)])
+    order = wells.run.map({run.name: at for at, run in enumerate(runs)})
+    wells = wells.iloc[order.argsort(kind="stable")].reset_index(drop=True)
+    timed = [run.name for run in with_any_image(runs, Image.timepoint != 0)]
+    wells["timepoint"] = wells.timepoint.astype(int).where(wells.run.isin(timed), END_POINT)
+    return _pooled(wells)
 
 
 def dose_pages(campaign: Campaign) -> Iterator[pd.DataFrame]:
@@ -117,25 +124,31 @@ OTHER_COLUMNS = (
 )
 
 
-def _well_pages(run: RunView) -> Iterator[pd.DataFrame]:
-    results = Results(run)
-    yield _slim(run, results.lone_images())
-    for plates in batches(run.plates() if run.has_wells else (), PLATES_AT_ONCE):
-        yield _slim(run, results.wells([plate.id for plate in plates]))
+def _replicates(runs: Sequence[RunView], compounds: list[str] | None) -> Iterator[pd.DataFrame]:
+    """At least one page. Plates of many runs are read together, as a run may be a single plate."""
+    for run in with_any_image(runs, Image.well_id.is_(None)) or runs[:1]:
+        yield _slim(Results(run, compounds).lone_images().assign(run=run.name))
+    plates = plates_of(runs)
+    for alike in decided_alike(runs):
+        names = {plate.id: run.name for run in alike for plate in plates[run.id]}
+        for ids in batches(names, PLATES_AT_ONCE if compounds is None else PLATES_SEARCHED):
+            wells = Results(alike[0], compounds).wells(ids)
+            yield _slim(wells.assign(run=wells.plate_id.map(names)))
 
 
-def _slim(run: RunView, table: pd.DataFrame) -> pd.DataFrame:
+def _slim(table: pd.DataFrame) -> pd.DataFrame:
     table = table.loc[table.compound.fillna("") != "", TEXTS + NUMBERS].reset_index(names="id")
     for column in TEXTS:  # so that a million rows share a few strings
         codes, texts = pd.factorize(table[column])
         table[column] = np.array([*texts, None], object)[codes]
-    return table.assign(
-        run=run.name, timepoint=table.timepoint.astype(int) if run.is_timed else END_POINT
-    )
+    return table
 
 
-def _pooled(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    wells = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+def _joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+
+
+def _pooled(wells: pd.DataFrame) -> pd.DataFrame:
     latest = wells[::-1]
     wells["identity"] = wells.compound.map(
         {name: compound_gist(name) for name in wells.compound.unique()}

@@ -10,7 +10,7 @@ from oddwell.ledger.exclusions import STANDS, Exclusion, artefacts, excluded_con
 from oddwell.ledger.lookup import read_rows, read_value
 from oddwell.ledger.tables import Image, Plate, PlateWell
 from oddwell.results.campaign import Campaign
-from oddwell.results.runs import PlateView, RunView
+from oddwell.results.runs import PlateView, RunView, plates_of
 from oddwell.wording import counted, some
 
 
@@ -68,9 +68,9 @@ def plate_quality(*runs: RunView) -> list[PlateQuality]:
     whole = {
         (one.run, one.plate): one for one in exclusions_of(*runs) if not (one.well or one.file)
     }
-    found = []
+    found, plates = [], plates_of(runs)
     for run in runs:
-        for plate in run.plates():
+        for plate in plates[run.id]:
             verdict, said = plate.verdict or {}, whole.get((run.name, plate.name))
             status, summary = verdict.get("status"), verdict.get("summary", "")
             if said:
@@ -117,10 +117,11 @@ def _unnamed(runs: Sequence[RunView]) -> list[str]:
 
 
 def _plates(runs: Sequence[RunView], holds: Callable[[PlateView], object]) -> list[str]:
+    plates = plates_of(runs)
     return [
         (plate.name or "the plate") + (f" of {run.name}" if len(runs) > 1 else "")
         for run in runs
-        for plate in filter(holds, run.plates())
+        for plate in filter(holds, plates[run.id])
     ]
 
 

@@ -80,9 +80,10 @@ def by_potency(series: Sequence[Series]) -> dict[str, list[Series]]:
 def doses_of(series: Series, doses: pd.DataFrame) -> pd.DataFrame:
     """Its rows of a table from `summarise_doses` or `wells_of`."""
     unit = to_base_unit(1, series.dose_unit)[1]
+    spellings = [name for name in doses.compound.unique() if compound_gist(name) == series.key[0]]
+    doses = doses[doses.compound.isin(spellings)]
     units = doses.dose_unit.map(lambda own: to_base_unit(1, own or "")[1])
-    is_own = doses.compound.map(compound_gist) == series.key[0]
-    is_own &= doses.conditions.map(conditions_gist) == conditions_gist(
+    is_own = doses.conditions.map(conditions_gist) == conditions_gist(
         write_conditions(series.conditions)
     )
     is_own &= doses.dose.isna() if unit is None else doses.dose.notna() & (units == unit)

@@ -1,5 +1,6 @@
 """A run as one model version saw it. Every other read of a run starts from this view."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -82,10 +83,7 @@ class RunView:
         return set(npz.unpack(stored)["digests"].tolist()) if stored else set()
 
     def plates(self) -> list[PlateView]:
-        query = select(Plate.id, Plate.name, PlateAnswer.verdict, PlateAnswer.is_left_out)
-        query = query.outerjoin(PlateAnswer, plate_judged(self))
-        query = query.where(Plate.run_id == self.id).order_by(Plate.id)
-        return [PlateView(*row) for row in read_rows(self.ledger, query)]
+        return plates_of([self])[self.id]
 
     def count_without_well(self) -> int:
         query = select(func.count()).where(Image.well_id.is_(None), Image.run_id == self.id)
@@ -150,6 +148,34 @@ def runs_where(
     rows = read_rows(ledger, query.where(*which).order_by(Run.id.desc()).limit(limit))
     assays = {name: assay_view(ledger, name) for name in {row.assay for row in rows}}
     return [view_of(RunView, row, ledger=ledger, assay=assays[row.assay]) for row in rows]
+
+
+def plates_of(runs: Sequence[RunView]) -> dict[int, list[PlateView]]:
+    """By run id, with a query for each version and not for each run."""
+    found: dict[int, list[PlateView]] = {run.id: [] for run in runs}
+    for alike in decided_alike(runs):
+        query = select(Plate.run_id, Plate.id, Plate.name, PlateAnswer.verdict)
+        query = query.add_columns(PlateAnswer.is_left_out).order_by(Plate.id)
+        query = query.outerjoin(PlateAnswer, plate_judged(alike[0]))
+        query = query.where(Plate.run_id.in_(run.id for run in alike))
+        for run_id, *plate in read_rows(alike[0].ledger, query):
+            found[run_id].append(PlateView(*plate))
+    return found
+
+
+def decided_alike(runs: Sequence[RunView]) -> list[list[RunView]]:
+    """Those of one version and network together. One query can read them all."""
+    groups: dict[tuple[int | None, int | None], list[RunView]] = {}
+    for run in runs:
+        groups.setdefault((run.version_id, run.network_id), []).append(run)
+    return [*groups.values()]
+
+
+def with_any_image(runs: Sequence[RunView], which: ColumnElement[bool]) -> list[RunView]:
+    query = select(Run.id).where(exists().where(Image.run_id == Run.id, which))
+    rows = read_rows(runs[0].ledger, query.where(Run.id.in_(run.id for run in runs)))
+    ids = {row.id for row in rows}
+    return [run for run in runs if run.id in ids]
 
 
 def plate_judged(run: RunView) -> ColumnElement[bool]:

@@ -85,7 +85,7 @@ def pool_series(
         curves = {id_: curve.in_base_unit() for id_, curve in curves.items()}
     names = compounds[lead.run_id].run.assay.names
     nearest = [(names[id_], name, cosine) for id_, name, cosine in lead.nearest or ()]
-    counted = concluded.judged or [concluded.lead]
+    counted = {trial.id for trial in concluded.judged or [concluded.lead]}
     evidence = lead.hit_evidence
     if evidence and len(counted) > 1:
         evidence = f"In {compounds[lead.run_id].run.name}: {evidence[0].lower()}{evidence[1:]}"
@@ -107,7 +107,7 @@ def pool_series(
                 *(compounds[trial.run_id].run.name, trial.active, trial.mode, trial.wells),
                 rows[trial.id].excluded_wells,
                 curves[trial.id].text if trial.id in curves else None,
-                trial in counted,
+                trial.id in counted,
                 compounds[trial.run_id].replicate(rows[trial.id].compound),
             )
             for trial in trials
