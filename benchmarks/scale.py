@@ -97,7 +97,8 @@ def prepare_without_wells(ledger, images):
     found = Survey()
     for number, compound in enumerate(compounds):
         file = f"/images/{RUN}/{number}.tif"
-        found.images.append(FoundImage(ImageSource.of(file), file, compound=f"c{compound}"))
+        found.images.append(image := FoundImage(ImageSource.of(file), file))
+        image.compound = f"c{compound}"
     register_found(ledger, RUN, found)
     store_features(ledger, RUN, compounds % 4, np.ones(images))
 
