@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import special
 
 FALSE_DISCOVERY_RATE = 0.05
 # Wells that lie together share light, evaporation and pipetting. So this part of the variance
@@ -63,6 +62,8 @@ class Noise:
     def p_value(self, squared_length: np.ndarray | float) -> np.ndarray:
         """The chance that one untreated well lies so far out."""
         excess = np.log(np.maximum(squared_length, 1e-9)) - self.log_centre
+        from scipy import special  # slow to import, and a run with no solvent does without
+
         return special.stdtr(self.rows - 1, -excess / self.log_spread / np.sqrt(1 + 1 / self.rows))
 
     def test(

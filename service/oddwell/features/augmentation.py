@@ -13,7 +13,7 @@ from oddwell.features.extractor import Extractor
 from oddwell.imaging.framing import Framing
 from oddwell.imaging.tiling import TILE
 
-NOISE_SIDE = 1024  # drawing noise is slow, so a larger frame repeats a patch of this side
+LONGEST_NOISE, NOISE_PATCH = 1024, 512  # drawing noise is slow, so a longer side repeats a patch
 
 
 class Original(NamedTuple):
@@ -118,11 +118,11 @@ def _copies(
 def _with_noise(
     pixels: np.ndarray, deviations: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    shape = len(pixels), *(min(length, NOISE_SIDE) for length in pixels.shape[1:])
-    patch = deviations * random.standard_normal(shape, np.float32)
+    _, height, width = pixels.shape
+    high, wide = (side if side <= LONGEST_NOISE else NOISE_PATCH for side in (height, width))
+    patch = deviations * random.standard_normal((len(pixels), high, wide), np.float32)
     noisy = np.empty(pixels.shape, np.float32)
-    for top, left in product(*(range(0, length, NOISE_SIDE) for length in pixels.shape[1:])):
-        part = np.s_[:, top : top + NOISE_SIDE, left : left + NOISE_SIDE]
-        _, height, width = noisy[part].shape
-        np.add(pixels[part], patch[:, :height, :width], out=noisy[part])
+    for top, left in product(range(0, height, high), range(0, width, wide)):
+        part = np.s_[:, top : top + high, left : left + wide]
+        np.add(pixels[part], patch[:, : height - top, : width - left], out=noisy[part])
     return noisy

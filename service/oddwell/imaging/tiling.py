@@ -11,6 +11,7 @@ from oddwell.errors import InputError
 TILE = 224  # the side that the network sees
 PAPER_TILE = 500  # the side in the frame that Laroui et al. use
 MOST_TILES = 256
+BAND = 32  # rows that are binned at once, so that their floats stay in the processor's cache
 
 Box = tuple[float, float, float, float]
 
@@ -85,18 +86,26 @@ class Tiling:
         high, wide = self.covered
         top = round(plane.shape[0] * (1 - high / self.height) / 2)
         left = round(plane.shape[1] * (1 - wide / self.width) / 2)
-        part: np.ndarray = plane[top : plane.shape[0] - top, left : plane.shape[1] - left]
-        part = part.astype(np.float32)
+        part = plane[top : plane.shape[0] - top, left : plane.shape[1] - left]
         size = round(wide * TILE / self.side), round(high * TILE / self.side)
         # Binning by a whole number and interpolating the rest is far quicker than one area resize.
-        if (bins := self.side // TILE) > 1:
-            rows, columns = part.shape[0] // bins, part.shape[1] // bins
-            part = part[: rows * bins, : columns * bins]
-            part = cv2.resize(part, (columns, rows), interpolation=cv2.INTER_AREA)
-        return cv2.resize(part, size, interpolation=cv2.INTER_LINEAR)
+        binned = _binned(part, max(self.side // TILE, 1))
+        return cv2.resize(binned, size, interpolation=cv2.INTER_LINEAR)
 
     def cut(self, canvas: np.ndarray) -> list[np.ndarray]:
         """Views (TILE, TILE) of a resampled channel, in the order of `boxes`."""
         tops = np.linspace(0, canvas.shape[0] - TILE, self.rows).round().astype(int)
         lefts = np.linspace(0, canvas.shape[1] - TILE, self.columns).round().astype(int)
         return [canvas[top : top + TILE, left : left + TILE] for top in tops for left in lefts]
+
+
+def _binned(plane: np.ndarray, bins: int) -> np.ndarray:
+    """The float32 means of squares of that side. Leftover rows and columns are dropped."""
+    import cv2
+
+    binned = np.empty((plane.shape[0] // bins, plane.shape[1] // bins), np.float32)
+    for top in range(0, len(binned), BAND):
+        band = binned[top : top + BAND]
+        pixels = plane[top * bins : (top + len(band)) * bins, : band.shape[1] * bins]
+        cv2.resize(pixels.astype(np.float32), band.shape[::-1], band, interpolation=cv2.INTER_AREA)
+    return binned

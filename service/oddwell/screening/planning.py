@@ -1,6 +1,7 @@
 """The jobs that a run still needs, stage by stage."""
 
 from collections.abc import Iterator
+from itertools import chain, pairwise
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, exists, or_, select
@@ -12,7 +13,7 @@ from oddwell.ledger.tables import Decision, Image, ModelVersion, Plate, PlateWel
 from oddwell.terms import Purpose, Role
 
 IMAGES_TO_READ = 16  # a second's work: little is lost in a crash, and runs interleave finely
-CONTROLS_TO_READ = 6  # they are few, and every worker waits for the last of them
+CONTROLS_TO_READ = 4  # they are few, and every worker waits for the last of them
 IMAGES_TO_RESCORE = 5000
 
 Payloads = Iterator[dict[str, Any]]
@@ -36,7 +37,7 @@ def anchors(session: Session, run: Run) -> Payloads:
 
 
 def images(session: Session, run: Run) -> Payloads:
-    yield from _in_jobs(session, _undecided(run).where(is_unread(run)), IMAGES_TO_READ)
+    yield from _tapered(_in_jobs(session, _undecided(run).where(is_unread(run)), IMAGES_TO_READ))
     if run.version_id is not None:
         yield from _in_jobs(session, _undecided(run).where(~is_unread(run)), IMAGES_TO_RESCORE)
 
@@ -71,3 +72,12 @@ def _in_jobs(session: Session, images: Select[int], size: int) -> Payloads:
     ids = session.scalars(images.order_by(Image.id).execution_options(yield_per=10_000))
     for batch in batches(ids, size):
         yield {"images": batch}
+
+
+def _tapered(jobs: Payloads) -> Payloads:
+    """With the last of several in parts, so that the workers finish together."""
+    for number, (job, following) in enumerate(pairwise(chain(jobs, [{}]))):
+        if number and not following:
+            yield from ({"images": part} for part in batches(job["images"], IMAGES_TO_READ // 4))
+        else:
+            yield job
