@@ -3,13 +3,12 @@
 import errno
 import faulthandler
 import os
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 from oddwell.errors import ImageError
 from oddwell.features.extractor import Extractor, Prepared
@@ -28,10 +27,9 @@ from oddwell.ledger.database import Ledger, batches
 from oddwell.screening.shares import abandonable_pool
 
 BYTES_PER_STALL = 64 * 2**20  # each such share of an image's files earns it the stall limit again
-# Images fetched into memory while an earlier one is in the network, to hide a share's delay.
-MOST_AHEAD, BYTES_AHEAD = 4, 64 * 2**20
-
-Item = TypeVar("Item")
+# A batch's files are fetched at once, which hides a share's delay. And each step is quicker for
+# several images in a row, as the network leaves nothing else in the processor's cache.
+BATCH_IMAGES, BATCH_BYTES = 4, 64 * 2**20
 
 
 @dataclass
@@ -70,14 +68,18 @@ def read_images(
     stored: dict[str, int] = {}
     rows: dict[str, dict[str, Any]] = {}
     threads = min(len(sources), os.cpu_count() or 1) if extractor.on_gpu else 1
-    ahead = min(max(BYTES_AHEAD // max(1, *sizes.values()), 1), MOST_AHEAD)
-    with abandonable_pool(max(threads, ahead)) as hashers, ThreadPoolExecutor(threads) as decoders:
+    at_once = min(max(BATCH_BYTES // max(1, *sizes.values()), 1), BATCH_IMAGES)
+    with (
+        abandonable_pool(max(threads, at_once)) as hashers,
+        ThreadPoolExecutor(threads) as decoders,
+    ):
 
         def begin(batch: Sequence[int]) -> dict[int, Future[Identified]]:
             return {id_: hashers.submit(_identify, preprocessing, sources[id_]) for id_ in batch}
 
-        coming = map(begin, batches(sources, len(sources) if extractor.on_gpu else 1))
-        for batch in _early(coming, ahead):
+        # One batch is fetched ahead, and no more, since its files stay in memory.
+        coming = map(begin, batches(sources, len(sources) if extractor.on_gpu else at_once))
+        for batch, _ in pairwise(chain(coming, [{}])):
             with _fatal_after(stall_seconds * sum(1 + sizes[i] / BYTES_PER_STALL for i in batch)):
                 fresh = {i: one for i in batch if (one := _outcome(batch[i], i, reading))}
                 for id_, (snapshot, key) in fresh.items():
@@ -100,15 +102,6 @@ def read_images(
     failed = reading.problems | reading.unreached
     reading.features = {i: stored[key] for i, key in keys.items() if i not in failed}
     return reading
-
-
-def _early(items: Iterable[Item], ahead: int) -> Iterator[Item]:
-    """The same items, each made `ahead` turns before it is given."""
-    rest = iter(items)
-    made = deque(islice(rest, ahead))
-    while made:
-        made.extend(islice(rest, 1))
-        yield made.popleft()
 
 
 def _identify(preprocessing: Preprocessing, source: ImageSource) -> Identified:
