@@ -183,7 +183,7 @@ CAMPAIGN_STEPS = (
     pages,
 )
 STEPS_WITHOUT_WELLS = (prepare_without_wells, rescoring, grouping, pages, export_compounds)
-SET_UP = (prepare, prepare_without_wells, fill_features, label, campaign.prepare)
+SET_UP = (prepare, registration, prepare_without_wells, fill_features, label, campaign.prepare)
 
 
 def main():

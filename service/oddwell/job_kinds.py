@@ -1,6 +1,7 @@
 """The one registry of what workers do. Functions are named, and imported when first called."""
 
 from dataclasses import dataclass
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
@@ -57,6 +58,14 @@ KINDS: dict[str, Kind] = {
     ),
     JobKind.NOTIFY: Kind("telling the webhook", "jobs.webhook:send_notice"),
 }
+
+
+@cache
+def import_stages() -> None:
+    """Ahead of a run, by a worker that has time. Fits are rare, and need much more memory."""
+    for name, kind in KINDS.items():
+        if name != JobKind.FIT:
+            resolve_name(f"oddwell.{kind.work}")
 
 
 def call(function: str | None, *arguments: Any) -> Any:

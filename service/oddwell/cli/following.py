@@ -4,6 +4,7 @@ import shlex
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 import typer
 
@@ -26,6 +27,8 @@ def run_progress() -> Iterator[Callable[[RunStatus], None]]:
             hold_up = status.hold_up if status.workers or status.needs_broker else None
             if activity := hold_up or status.activity:
                 update(activity[0].upper() + activity[1:], status.done, status.images)
+            if status.purpose == Purpose.SCREENING and status.images > 1:
+                import_module("scipy.cluster.hierarchy")  # for the summary, while there is time
 
         yield show
 

@@ -9,6 +9,7 @@ import psutil
 
 from oddwell.features.device import wants_tensorflow
 from oddwell.garbage import collect_seldom
+from oddwell.job_kinds import import_stages
 from oddwell.jobs import heartbeats, queue
 from oddwell.jobs.machine import worker_environment
 from oddwell.jobs.supervisor import Child, die_with_supervisor
@@ -43,6 +44,8 @@ def _work(run_id: int | None) -> None:
     worker.start_heartbeat()
     while True:
         if orphaned.is_set() or not worker.take_job():
+            if run_id is None:
+                import_stages()
             time.sleep(POLL_SECONDS)
         elif psutil.Process().memory_info().rss > RECYCLE_BYTES and not wants_tensorflow():
             os._exit(0)
