@@ -46,3 +46,9 @@ def test_ampicillin_is_active_and_untreated_worms_are_not(real_data, tmp_path):
     active = pd.read_csv(tmp_path / "out.csv").dropna(subset="active").set_index("compound").active
     inactive = dict.fromkeys(["a row", "a column", "scattered"], False)
     assert active.to_dict() == inactive | {"ampicillin": True}
+
+    oddwell(settings, "platemap", "images", real_data / "bbbc010" / "platemap.csv")
+    oddwell(settings, "report", "images", "-o", tmp_path / "report.html")
+    report = (tmp_path / "report.html").read_text()
+    assert "1 image could not be read" in report  # D24 lacks a channel
+    assert "The controls" in report and 'alt="ampicillin, ' in report

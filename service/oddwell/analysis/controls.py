@@ -193,7 +193,10 @@ def _judge_separation(score: float, controls_work: bool) -> Finding:
         return WARN, f"Z′ is {score:.2f}, which is marginal."
     figure = f"Z′ is {score:.2f}: " if np.isfinite(score) else ""
     if controls_work:
-        return WARN, f"{figure}the controls differ, but single wells overlap.".capitalize()
+        return (
+            WARN,
+            f"{figure}the controls differ, but too little to trust single wells.".capitalize(),
+        )
     return FAIL, f"{figure}the positive controls cannot be told from the solvent.".capitalize()
 
 

@@ -204,7 +204,8 @@ def _bring_level(campaign: "Campaign", version: int | None, wait: bool) -> None:
 
     if version is not None:
         raise InputError("An assay's runs are brought to its active version. Promote that first.")
-    names = rescore_outdated(campaign)
+    if not (names := rescore_outdated(campaign)):
+        return say("No finished run lacks the active version, so there is nothing to rescore.")
     for name in names if wait else ():
         follow(campaign.ledger, name)
-    say(f"{'Rescored' if wait else 'Rescoring'} {counted(len(names), 'run')}.")
+    return say(f"{'Rescored' if wait else 'Rescoring'} {counted(len(names), 'run')}.")

@@ -50,8 +50,9 @@ def usable_labels(session: Session, assay_id: int, network_id: int) -> Labelled:
     table = table[usable]
     if lone := _lone_compounds(table):
         cautions.append(
-            f"Only one compound shows {', '.join(lone)}, so wells were held out instead. "
-            "Other compounds with that effect may be rejected more often than promised."
+            f"Only one compound shows {'each of ' * (len(lone) > 1)}{', '.join(lone)}, so "
+            "wells were held out instead. Other "
+            "compounds with that effect may be rejected more often than promised."
         )
     return Labelled(_with_holdouts(table), limits, cautions)
 

@@ -24,6 +24,7 @@ from oddwell.results.export import provenance_of
 from oddwell.results.pictures import Picture, dose_strip
 from oddwell.results.report import drawing
 from oddwell.results.series import Series, most_telling
+from oddwell.results.status import status_of
 from oddwell.terms import Retest, RunState
 from oddwell.wording import counted, dose_text, percent, some, time_text
 
@@ -74,6 +75,7 @@ def _content(campaign: Campaign) -> dict[str, Any]:
     leads = [lead for series in listed if (lead := most_telling(series))]
     shown = [_at_time_of(lead, series) for lead, series in zip(leads, listed, strict=True)]
     cards = max(min(len(campaign.hits), MOST_HIT_CARDS), MOST_CARDS)
+    carded = listed[:cards] if campaign.overview.compounds else [own[name] for name in controls]
     plates = plate_quality(*campaign.runs)
     doubtful = [plate for plate in plates if plate.status not in (PASS, None) or not plate.counts]
     doubtful.sort(key=lambda plate: plate.counts)
@@ -86,6 +88,7 @@ def _content(campaign: Campaign) -> dict[str, Any]:
         "campaign": campaign,
         "counts": campaign.overview,
         "notes": notes_on(campaign),
+        "failed": sum((Counter(status_of(run).outcomes) for run in campaign.runs), Counter()),
         "leads": leads,
         "differences": [text for series in listed for text in findings.differences(series)],
         "by_potency": findings.by_potency(in_table),
@@ -97,7 +100,7 @@ def _content(campaign: Campaign) -> dict[str, Any]:
         "families": findings.families_of([*actives, *in_table]),
         "similarity_map": _similarity_map(campaign, actives[:MOST_MAPPED]),
         "mapped": (min(len(actives), MOST_MAPPED), len(actives), time),
-        "cards": _cards(campaign, listed[:cards]),
+        "cards": _cards(campaign, [series for series in carded if most_telling(series)]),
         "plates": plates,
         "shown_plates": plates if len(plates) <= MOST_PLATES else doubtful[: 5 * MOST_PLATES],
         "control_charts": charts.control_charts(plates),
