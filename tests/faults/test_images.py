@@ -7,11 +7,11 @@ from oddwell.screening.runs import retry_errors
 from tests.support.servers import eventually
 
 ATTEMPTS_TO_BLAME = 3
-THREE_BATCHES = 3 * BATCH_IMAGES  # so that a worker held at the first has not fetched the last
+MORE_THAN_FETCHED = 4 * BATCH_IMAGES  # by a worker that is held in its second batch
 
 
 def test_a_vanished_share_only_delays(lab):
-    run, trap, _ = lab.held_run(images=THREE_BATCHES)
+    run, trap, _ = lab.held_run(images=MORE_THAN_FETCHED)
     plate = lab.folder / run
     away = plate.rename(plate.with_suffix(".away"))
     plate.mkdir()  # the bare mount point
@@ -25,7 +25,7 @@ def test_a_vanished_share_only_delays(lab):
 
 
 def test_a_deleted_file_is_an_error_that_can_be_retried(lab):
-    run, trap, _ = lab.held_run(images=THREE_BATCHES)
+    run, trap, _ = lab.held_run(images=MORE_THAN_FETCHED)
     file = max((lab.folder / run).iterdir())
     kept = file.rename(lab.folder / file.name)
     trap.unlink()
