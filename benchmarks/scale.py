@@ -18,7 +18,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import insert, literal, select
+from sqlalchemy import select
 
 from benchmarks import campaign
 from benchmarks.baselines import apart
@@ -27,7 +27,7 @@ from benchmarks.stored import WELLS, finish, register_found, register_run, seed,
 from oddwell.imaging.source import ImageSource
 from oddwell.jobs import queue
 from oddwell.jobs.worker import WORKER_ENVIRONMENT
-from oddwell.ledger.database import Ledger
+from oddwell.ledger.database import Ledger, insert_rows
 from oddwell.ledger.lookup import find_run
 from oddwell.ledger.tables import Decision, Image, Label, Refit
 from oddwell.plates.survey import FoundImage, Survey
@@ -117,17 +117,13 @@ def label(ledger, images):
         run = find_run(session, RUN)
         said |= {"assay_id": run.assay_id, "created_at": run.created_at}
         known = (
-            select(Image.id, Image.digest, Decision.nearest_id)
-            .add_columns(
-                *(literal(value, Label.__table__.c[name].type) for name, value in said.items())
-            )
+            select(Image.id.label("image_id"), Image.digest)
+            .add_columns(Decision.nearest_id.label("phenotype_id"))
             .join(Decision)
             .where(Image.run_id == run.id, Decision.outcome == "known")
             .where(Image.id % LABELLED_SHARE == 0)
         )
-        session.execute(
-            insert(Label).from_select(["image_id", "digest", "phenotype_id", *said], known)
-        )
+        insert_rows(session, Label, (said | row._asdict() for row in session.execute(known).all()))
 
 
 def refit(ledger, images):
