@@ -83,8 +83,9 @@ def strays(ledger: Ledger, assay: Assay, most: int) -> np.ndarray:
 
 def _pages(ledger: Ledger, run: RunView, network_id: int) -> Iterator[Sequence[Row[Any]]]:
     """With features under the assay's network, for which an older run is read again."""
-    query, place = _page_query(run.assay.id, run.version_id, network_id), {"run": run.id, "last": 0}
-    while True:
+    query = _page_query(run.assay.id, run.version_id, network_id)
+    for first, last in _id_ranges(ledger, run.id):
+        place = {"run": run.id, "first": first, "last": last}
         if run.network_id != network_id:
             from oddwell.screening.rereading import read_again
 
@@ -95,19 +96,24 @@ def _pages(ledger: Ledger, run: RunView, network_id: int) -> Iterator[Sequence[R
             page = session.execute(query, place).all()
         if page:
             yield page
-        if len(page) < AT_ONCE:
-            return
-        place["last"] = page[-1].id
+
+
+def _id_ranges(ledger: Ledger, run_id: int) -> Iterator[tuple[int, int]]:
+    """Of a run's images. Given only a limit, PostgreSQL would go through all the rest each time."""
+    ids, last = select(Image.id).filter_by(run_id=run_id).order_by(Image.id).limit(AT_ONCE), 0
+    while page := read_rows(ledger, ids.where(Image.id > last)):
+        yield page[0].id, (last := page[-1].id)
 
 
 @lru_cache(maxsize=64)  # building it takes far longer than a small run does to read
 def _page_query(assay_id: int, version_id: int | None, network_id: int) -> Select[*tuple[Any, ...]]:
     compound = func.coalesce(PlateWell.compound, Image.compound)
+    first, last = bindparam("first", type_=Image.id.type), bindparam("last", type_=Image.id.type)
     query = (
         select(Image.id, Image.plate_id, Image.digest, Image.well_id, Image.timepoint)
         .add_columns(compound.label("compound"), features.id_under(network_id))
         .outerjoin(PlateWell, PlateWell.id == Image.well_id)
-        .where(Image.run_id == bindparam("run"), Image.id > bindparam("last"))
+        .where(Image.run_id == bindparam("run"), Image.id.between(first, last))
         .where(Image.digest.is_not(None))
         .order_by(Image.id)
     )
@@ -118,9 +124,11 @@ def _page_query(assay_id: int, version_id: int | None, network_id: int) -> Selec
         by_well = only_well_is_novel(assay_id)
         query = query.add_columns(Decision.outcome, Decision.novelty, by_well.label("by_well"))
         query = query.join(Decision, Decision.image_id == Image.id)
-        query = query.where(Decision.version_id == version_id)
+        query = query.where(
+            Decision.version_id == version_id, Decision.image_id.between(first, last)
+        )
         query = query.where(Decision.outcome.in_(REJECTIONS) | by_well)
-    return query.limit(AT_ONCE)
+    return query
 
 
 def _anchor(ledger: Ledger, run: RunView, assay: Assay) -> None:
