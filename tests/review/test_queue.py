@@ -146,6 +146,14 @@ def test_after_many_runs_only_the_next_is_read_and_strays_may_join_it(
     assert read[3:] == ["small", screened.run]
 
 
+def test_a_run_read_in_many_pages_gives_the_same_groups(screened, monkeypatch):
+    before = screened.groups()
+    monkeypatch.setattr(rejected, "AT_ONCE", 5)
+    regroup(screened.ledger, ASSAY)
+    drain(screened.ledger)
+    assert before and screened.groups() == before
+
+
 @on_sqlite
 def test_a_grouping_that_is_overtaken_is_done_again(screened, monkeypatch):
     ledger, before, gather = screened.ledger, screened.groups(), group.rejected_images
